@@ -1,0 +1,93 @@
+package testbed
+
+import (
+	"fmt"
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+// Redis is a redis-server that, unless told otherwise, persists nothing.
+type Redis struct {
+	Addr string // host:port, the same after a restart
+
+	dir    string
+	remove func()
+	args   []string
+	proc   *process
+}
+
+// StartRedis starts a server with extra arguments such as "--appendonly", "yes".
+func StartRedis(args ...string) (*Redis, error) {
+	r := &Redis{args: args}
+	var err error
+	if r.Addr, err = FreeAddr(); err != nil {
+		return nil, err
+	}
+	if r.dir, r.remove, err = scratch("redis"); err != nil {
+		return nil, err
+	}
+	if err := r.launch(); err != nil {
+		r.remove()
+		return nil, err
+	}
+	return r, nil
+}
+
+// NewRedis is [StartRedis] for the length of a test.
+func NewRedis(t testing.TB, args ...string) *Redis {
+	t.Helper()
+	r, err := StartRedis(args...)
+	must(t, err)
+	t.Cleanup(r.Stop)
+	return r
+}
+
+// URL is the value for the redis_url setting.
+func (r *Redis) URL() string { return "redis://" + r.Addr }
+
+// PID is the id of the server's process.
+func (r *Redis) PID() int { return r.proc.pid() }
+
+// Do runs one command, such as "FLUSHALL", and returns the reply as redis-cli
+// prints it.
+func (r *Redis) Do(command ...string) (string, error) {
+	out, err := exec.Command("redis-cli", append([]string{"-e", "-u", r.URL()}, command...)...).CombinedOutput()
+	if err != nil {
+		return "", fmt.Errorf("redis-cli %s: %w: %s", command, err, out)
+	}
+	return strings.TrimSpace(string(out)), nil
+}
+
+// Signal sends sig to the server. SIGSTOP freezes it and SIGCONT thaws it.
+func (r *Redis) Signal(sig syscall.Signal) error { return r.proc.cmd.Process.Signal(sig) }
+
+// Kill is kill -9.
+func (r *Redis) Kill() { r.proc.kill() }
+
+// Restart kills the server if it is running and starts it on the same address
+// and directory.
+func (r *Redis) Restart() error {
+	r.Kill()
+	return r.launch()
+}
+
+// Stop ends the server and removes its files.
+func (r *Redis) Stop() {
+	r.Kill()
+	r.remove()
+}
+
+// Logs returns what the server has written since it last started.
+func (r *Redis) Logs() string { return r.proc.output() }
+
+func (r *Redis) launch() error {
+	args := []string{"--bind", "127.0.0.1", "--port", port(r.Addr), "--dir", r.dir, "--save", ""}
+	proc, err := start(exec.Command("redis-server", append(args, r.args...)...), r.dir, "KILL")
+	if err != nil {
+		return fmt.Errorf("%w: install Redis, or run `make deps`", err)
+	}
+	r.proc = proc
+	return proc.await("Ready to accept connections")
+}
