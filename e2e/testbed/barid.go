@@ -86,6 +86,10 @@ func (s Settings) Environ() []string {
 // with the race detector if this program has it.
 func Binary() (string, error) { return binary() }
 
+// UseBinary makes path the program that is run, in place of a fresh build.
+// Call it before any start.
+func UseBinary(path string) { binary = func() (string, error) { return path, nil } }
+
 var binary = sync.OnceValues(func() (string, error) {
 	dir, _, err := scratch("build")
 	if err != nil {
