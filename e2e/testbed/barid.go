@@ -161,13 +161,11 @@ func NewBarid(t testing.TB, role Role, settings Settings, args ...string) *Barid
 	must(t, err)
 	t.Cleanup(func() {
 		b.Kill()
-		logs := b.Logs()
-		for _, mark := range []string{"WARNING: DATA RACE", "\npanic: ", "\nfatal error: ", "panic serving"} {
-			if at := strings.Index(logs, mark); at >= 0 {
-				t.Errorf("barid %s:\n%.8000s", role, logs[at:])
-			}
+		if err := b.Crash(); err != nil {
+			t.Error(err)
 		}
 		if t.Failed() {
+			logs := b.Logs()
 			t.Logf("the log of barid %s ends:\n%s", role, logs[max(0, len(logs)-3000):])
 		}
 		b.Close()
@@ -186,6 +184,17 @@ func (b *Barid) Running() bool { return b.proc.running() }
 
 // Logs returns all that the process has written, across restarts.
 func (b *Barid) Logs() string { return b.earlier + b.proc.output() }
+
+// Crash returns the first data race or panic in the logs, if there is one.
+func (b *Barid) Crash() error {
+	logs := b.Logs()
+	for _, mark := range []string{"WARNING: DATA RACE", "\npanic: ", "\nfatal error: ", "panic serving"} {
+		if at := strings.Index(logs, mark); at >= 0 {
+			return fmt.Errorf("barid %s:\n%.8000s", b.args, logs[at:])
+		}
+	}
+	return nil
+}
 
 // Signal sends sig to the process. SIGSTOP freezes it and SIGCONT thaws it.
 func (b *Barid) Signal(sig syscall.Signal) error { return b.proc.cmd.Process.Signal(sig) }

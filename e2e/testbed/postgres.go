@@ -68,13 +68,20 @@ func NewPostgres(t testing.TB, settings ...string) *Postgres {
 
 var sharedPostgres = sync.OnceValues(func() (*Postgres, error) { return startQuickPostgres() })
 
-// Database returns the URL of an empty database on a server that all tests in
-// this process share.
+// CreateDatabase returns the URL of an empty database on a server that all
+// tests in this process share.
+func CreateDatabase() (string, error) {
+	p, err := sharedPostgres()
+	if err != nil {
+		return "", err
+	}
+	return p.NewDatabase()
+}
+
+// Database is [CreateDatabase] for a test.
 func Database(t testing.TB) string {
 	t.Helper()
-	p, err := sharedPostgres()
-	must(t, err)
-	url, err := p.NewDatabase()
+	url, err := CreateDatabase()
 	must(t, err)
 	return url
 }

@@ -35,13 +35,21 @@ type SMTP struct {
 	mails []Mail
 }
 
-// NewSMTP starts a mail server for the length of a test.
+// StartSMTP starts a mail server.
+func StartSMTP() (*SMTP, error) {
+	addr, err := FreeAddr()
+	if err != nil {
+		return nil, err
+	}
+	s := &SMTP{Addr: addr, stop: func() {}}
+	return s, s.Restart()
+}
+
+// NewSMTP is [StartSMTP] for the length of a test.
 func NewSMTP(t testing.TB) *SMTP {
 	t.Helper()
-	addr, err := FreeAddr()
+	s, err := StartSMTP()
 	must(t, err)
-	s := &SMTP{Addr: addr, stop: func() {}}
-	must(t, s.Restart())
 	t.Cleanup(s.Stop)
 	return s
 }
