@@ -3,11 +3,12 @@ package outbound
 import (
 	"bufio"
 	"container/list"
+	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"net"
 	"net/http"
-	"os"
 	"sync"
 	"syscall"
 	"time"
@@ -26,39 +27,50 @@ const (
 
 // conn is a connection to a merchant. One goroutine uses it at a time.
 type conn struct {
-	net.Conn          // with TLS, if the origin has it
-	socket   net.Conn // the TCP connection at the bottom
+	net.Conn // with TLS, if the origin has it
 	origin   origin
 	dialled  time.Time
+
+	// abort closes the socket at once. A TLS farewell could block for seconds.
+	abort func()
+	// socketQuiet reports whether a read of the socket would have to wait.
+	socketQuiet func() bool
 
 	// The pool's.
 	idleSince      time.Time
 	byAge, byPlace *list.Element
 }
 
-// abort closes c at once. A TLS farewell could block for seconds.
-func (c *conn) abort() { _ = c.socket.Close() }
+// dialTCP sends no keep-alive probes, since no connection is idle for long.
+// The conn's functions are made here, once, so that a request allocates none.
+func dialTCP(ctx context.Context, addr string) (*conn, error) {
+	socket, err := (&net.Dialer{KeepAlive: -1}).DialContext(ctx, "tcp", addr)
+	if err != nil {
+		return nil, err
+	}
+	raw, _ := socket.(*net.TCPConn).SyscallConn() // It fails only for a nil socket.
+	var readErr error
+	read := func(fd uintptr) { _, readErr = syscall.Read(int(fd), make([]byte, 1)) }
+	return &conn{
+		Conn: socket, dialled: time.Now(),
+		abort:       func() { _ = socket.Close() },
+		socketQuiet: func() bool { return raw.Control(read) == nil && errors.Is(readErr, syscall.EAGAIN) },
+	}, nil
+}
 
 // quiet reports whether an idle c is still open and has received nothing.
 // Stray bytes would be taken for the answer to the next request, and a stray
 // 200 would lose an event.
 func (c *conn) quiet() bool {
-	var one [1]byte
-	if c.Conn != c.socket {
+	if secured, ok := c.Conn.(*tls.Conn); ok {
 		// TLS may hold records that it has already taken from the socket. Past
 		// the deadline, a read returns those and does not wait for more.
-		_ = c.SetReadDeadline(time.Unix(1, 0))
-		if _, err := c.Read(one[:]); !errors.Is(err, os.ErrDeadlineExceeded) {
+		_ = secured.SetReadDeadline(time.Unix(1, 0))
+		if _, err := secured.Read(make([]byte, 1)); !timedOut(err) {
 			return false
 		}
 	}
-	raw, err := c.socket.(syscall.Conn).SyscallConn()
-	if err != nil {
-		return false
-	}
-	var readErr error
-	err = raw.Control(func(fd uintptr) { _, readErr = syscall.Read(int(fd), one[:]) })
-	return err == nil && errors.Is(readErr, syscall.EAGAIN)
+	return c.socketQuiet()
 }
 
 // reader reads a bounded response. Only an attempt in flight holds one, and it
@@ -106,7 +118,7 @@ func (c *conn) roundTrip(p *post, deadline time.Time) (response, error) {
 	if _, err := r.Peek(1); err != nil {
 		return response{}, explainSilence(err)
 	}
-	head, err := r.head() //nolint:bodyclose // See head.
+	head, err := r.head()
 	if err != nil {
 		return response{}, explainBadHead(err, r.source.N == 0, !time.Now().Before(deadline))
 	}

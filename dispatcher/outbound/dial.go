@@ -6,7 +6,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
-	"net"
 	"net/netip"
 	"slices"
 	"time"
@@ -20,9 +19,6 @@ const (
 	// maxAddresses is how many of a name's addresses one attempt tries.
 	maxAddresses = 6
 )
-
-// tcp sends no keep-alive probes, since no connection is idle for long.
-var tcp = net.Dialer{KeepAlive: -1}
 
 // dialer makes connections, and only to addresses that the guard allows.
 type dialer struct {
@@ -44,7 +40,7 @@ func (d *dialer) dial(ctx context.Context, o origin, deadline time.Time) (*conn,
 	if err != nil {
 		return nil, err
 	}
-	c.origin, c.dialled = o, time.Now()
+	c.origin = o
 	if !o.tls {
 		return c, nil
 	}
@@ -112,11 +108,11 @@ func (d *dialer) connect(ctx context.Context, to netip.AddrPort) (*conn, error) 
 	if d.proxy != nil {
 		return d.proxy.tunnel(ctx, to)
 	}
-	socket, err := tcp.DialContext(ctx, "tcp", to.String())
+	c, err := dialTCP(ctx, to.String())
 	if err != nil {
 		return nil, explainConnect(err, to)
 	}
-	return &conn{Conn: socket, socket: socket}, nil
+	return c, nil
 }
 
 // startTLS wraps c in TLS, or closes it.

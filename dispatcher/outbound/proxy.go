@@ -84,11 +84,10 @@ func (p *proxy) ping(ctx context.Context) error {
 }
 
 func (p *proxy) dial(ctx context.Context) (*conn, error) {
-	socket, err := tcp.DialContext(ctx, "tcp", p.addr)
+	c, err := dialTCP(ctx, p.addr)
 	if err != nil {
 		return nil, p.fault(err)
 	}
-	c := &conn{Conn: socket, socket: socket}
 	if p.tls != nil {
 		if err := c.startTLS(ctx, p.tls); err != nil {
 			return nil, p.fault(err)
@@ -110,7 +109,7 @@ func (p *proxy) ask(ctx context.Context, c *conn, method, target, host string) (
 	}
 	r := newReader(c.Conn)
 	defer r.release()
-	head, err := r.head() //nolint:bodyclose // What follows is the tunnel.
+	head, err := r.head()
 	if err != nil {
 		return 0, nil, err
 	}

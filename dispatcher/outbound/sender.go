@@ -160,9 +160,8 @@ func (s *Sender) roundTrip(ctx context.Context, p *post, deadline time.Time) (re
 		got, err := s.exchange(ctx, c, p, deadline)
 		// A server may hang up on an idle connection, some with a 408, just as
 		// we write to it. That is nobody's failure, so go again on a new one.
-		failed, _ := errors.AsType[*failure](err)
-		hungUp := failed == errHungUp || got.status == http.StatusRequestTimeout
-		if !hungUp || time.Since(sent) > staleWithin {
+		dropped := errors.Is(err, errHungUp) || got.status == http.StatusRequestTimeout
+		if !dropped || time.Since(sent) > staleWithin {
 			return got, err
 		}
 	}

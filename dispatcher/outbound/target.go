@@ -74,21 +74,25 @@ func parseHost(host string) (string, error) {
 		host = ascii
 	}
 	host = strings.ToLower(host)
-	if addr, err := netip.ParseAddr(host); err == nil && addr.Zone() == "" {
+	if isDomainName(host) {
 		return host, nil
 	}
+	if addr, err := netip.ParseAddr(host); err != nil || addr.Zone() != "" {
+		return "", errBadHost
+	}
+	return host, nil
+}
+
+func isDomainName(host string) bool {
 	var label string
 	for label = range strings.SplitSeq(strings.TrimSuffix(host, "."), ".") {
 		if label == "" || len(label) > 63 || strings.ContainsFunc(label, notInLabel) {
-			return "", errBadHost
+			return false
 		}
 	}
 	// Some resolvers read 2130706433, 0x7f.1 and 0177.0.0.1 as addresses, and
 	// no top-level domain begins with a digit.
-	if '0' <= label[0] && label[0] <= '9' || len(host) > 254 {
-		return "", errBadHost
-	}
-	return host, nil
+	return (label[0] < '0' || label[0] > '9') && len(host) <= 254
 }
 
 var errBadHost = errors.New("must have as its host a domain name, four decimal numbers with dots between, or an IPv6 address in brackets with no zone")
