@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/barid/barid/bench/load"
@@ -180,7 +179,7 @@ func (b *bench) distanceRow(ctx context.Context, s setup) error {
 		err = b.withRig(ctx, s, plan{link: link}, func(r *rig) (err error) {
 			link.meanDelay() // Forget the set-up.
 			f, err = r.rate(ctx, load.Load{For: b.span(publishFor)})
-			f.Note = strings.TrimSuffix(fmt.Sprintf("held %.2f ms on average, %s", report.Millis(link.meanDelay()), f.Note), ", ")
+			f = f.Noting("held " + report.Milliseconds.Format(report.Millis(link.meanDelay())) + " on average")
 			return err
 		})
 		return f, err

@@ -17,8 +17,7 @@ type row struct {
 	measure     func(*bench, context.Context, setup) error
 
 	also []setup // measured before Barid's own, for comparison
-	long bool    // takes minutes, so it runs only when asked for
-	once bool    // too dear to set up for each run
+	long bool    // takes minutes, so it runs only when asked for, and only in the last run
 }
 
 var others = []setup{relay, peer}
@@ -37,13 +36,15 @@ var rows = []row{
 	{name: "idle", about: "CPU with nothing to do", measure: (*bench).idleRow},
 	{name: "workers", about: "a second worker where one runs out of sockets", measure: (*bench).workersRow},
 	{name: "distance", about: "1 ms more for each round trip to Postgres and Redis", measure: (*bench).distanceRow},
+	{name: "features", about: "each feature through its interfaces, with 10,000 events and 100,000", measure: (*bench).featuresRow, long: true},
+	{name: "stored", about: "rate, queries, start-up, disk and purge with 5 million stored", measure: (*bench).storedRow, long: true},
 	{
-		name: "hang-1000", about: "latency while 1,000 endpoints hang with a million queued", long: true, once: true,
+		name: "hang-1000", about: "latency while 1,000 endpoints hang with a million queued", long: true,
 		measure: outage{healthy: 100, hanging: 1000, queued: 1_000_000, aim: true}.row,
 	},
-	{name: "waiting", about: "memory with a million deliveries waiting", measure: (*bench).waitingRow, long: true, once: true},
+	{name: "waiting", about: "memory with a million deliveries waiting", measure: (*bench).waitingRow, long: true},
 	{
-		name: "hang-target", about: "hang with 2,000 queued, on -target too, which is left with retries to make", long: true, once: true,
+		name: "hang-target", about: "hang with 2,000 queued, on -target too, which is left with retries to make", long: true,
 		measure: outage{healthy: 90, hanging: 10, queued: 2000}.row, also: []setup{peer},
 	},
 }
@@ -85,7 +86,7 @@ func (b *bench) run(ctx context.Context, chosen []row) {
 		b.baselines = map[baselineKey]float64{}
 		for _, r := range chosen {
 			for _, s := range slices.Concat(r.also, b.setups) {
-				if s == peer && b.peer == nil || r.once && run < b.runs-1 || ctx.Err() != nil {
+				if s == peer && b.peer == nil || r.long && run < b.runs-1 || ctx.Err() != nil {
 					continue
 				}
 				b.check(r.name, s, r.measure(b, ctx, s))

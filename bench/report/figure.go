@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -51,6 +52,12 @@ type Figure struct {
 	Must, Aim   Limit
 	CPU         map[string]float64 // microseconds for each delivery, by process
 	Note        string
+}
+
+// Noting returns f with more in its note.
+func (f Figure) Noting(note string) Figure {
+	f.Note = strings.Trim(f.Note+", "+note, ", ")
+	return f
 }
 
 // Baseline is another value from the same run, in the same unit.
