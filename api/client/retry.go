@@ -49,7 +49,7 @@ func pause(ctx context.Context, retry int, retryAfter string) error {
 		wait = max(wait, time.Duration(seconds)*time.Second)
 	}
 	select {
-	case <-time.After(min(wait+rand.N(wait/4), longestPause)): //nolint:gosec // Jitter need not be secret.
+	case <-time.After(min(wait+rand.N(wait/4), longestPause)):
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()

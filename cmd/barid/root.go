@@ -1,17 +1,20 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/barid/barid/cmd/barid/cli"
+)
 
 // newRootCommand returns the tree of commands. The context of each ends on
 // SIGINT or SIGTERM.
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "barid",
-		Short:         "Barid delivers signed webhooks to merchants, and keeps their history",
-		Version:       version(),
-		SilenceUsage:  true,
-		SilenceErrors: true,
+		Use:     "barid",
+		Short:   "Barid delivers signed webhooks to merchants, and keeps their history",
+		Version: version(),
 	}
 	root.AddCommand(newVersionCommand())
+	cli.AddCommands(root, "Barid/"+version())
 	return root
 }

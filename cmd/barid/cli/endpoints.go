@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/barid/barid/api/client"
+	"github.com/barid/barid/webhook"
+)
+
+func endpointsCommand() *cobra.Command {
+	return group("endpoints", "List and manage merchants' endpoints", listEndpointsCommand,
+		showEndpointCommand(), createEndpointCommand(), updateEndpointCommand(), deleteEndpointCommand(),
+		enableCommand(), disableCommand(), rotateSecretCommand(), finishRotationCommand(), testEndpointCommand())
+}
+
+func listEndpointsCommand() *cobra.Command {
+	var account webhook.AccountID
+	var mode webhook.Mode
+	cmd := &cobra.Command{Use: "list", Short: "List endpoints"}
+	textFlag(cmd, &account, "account", "only this account")
+	modeFlag(cmd, &mode, "only this mode")
+	limit := cmd.Flags().Uint("limit", 200, "how many at most; 0 for all")
+	return remote(cmd, func(ctx context.Context, r *run) error {
+		header := []string{"ID", "ACCOUNT", "MODE", "STATUS", "PROFILE", "EVENT TYPES", "URL"}
+		return printList(r, endpointsOf(ctx, r.api, account, mode), *limit, header, func(e webhook.Endpoint) []string {
+			return []string{e.ID.String(), string(e.Account), string(e.Mode), statusText(e), string(e.Profile), strings.Join(texts(e.EventTypes), ","), e.URL}
+		})
+	})
+}
+
+// endpointsOf yields the endpoints of one account and mode; an empty one stands for all.
+func endpointsOf(ctx context.Context, api *client.Client, only webhook.AccountID, mode webhook.Mode) iter.Seq2[webhook.Endpoint, error] {
+	accounts := api.Accounts(ctx)
+	if only != "" {
+		accounts = func(yield func(webhook.Account, error) bool) { yield(webhook.Account{ID: only}, nil) }
+	}
+	return func(yield func(webhook.Endpoint, error) bool) {
+		for account, err := range accounts {
+			if err != nil {
+				yield(webhook.Endpoint{}, err)
+				return
+			}
+			for endpoint, err := range api.Endpoints(ctx, account.ID) {
+				if (err != nil || mode == "" || endpoint.Mode == mode) && !yield(endpoint, err) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func showEndpointCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "show ENDPOINT", Short: "Show an endpoint and its health"}
+	return remoteOn(cmd, func(ctx context.Context, r *run, id webhook.EndpointID) error {
+		return r.printEndpoint(r.api.Endpoint(ctx, id))
+	})
+}
+
+func statusText(e webhook.Endpoint) string {
+	switch {
+	case e.Status == webhook.Disabled:
+		return fmt.Sprintf("%s (%s)", e.Status, e.DisabledReason)
+	case e.Health != nil && e.Health.FailingSince != nil:
+		return fmt.Sprintf("%s (failing)", e.Status)
+	default:
+		return string(e.Status)
+	}
+}
+
+// printEndpoint prints the result of a call that returns an endpoint.
+func (r *run) printEndpoint(e webhook.Endpoint, err error) error {
+	if err != nil {
+		return err
+	}
+	if r.json {
+		return r.out.JSON(e)
+	}
+	r.out.Headingf("%s  %s", e.ID, e.URL)
+	fields := r.out.Table()
+	fields.Field("Account", fmt.Sprintf("%s (%s)", e.Account, e.Mode))
+	fields.Field("Status", statusText(e))
+	fields.Field("Disabled", whenIfEver(e.DisabledAt))
+	fields.Field("Description", e.Description)
+	fields.Field("Profile", string(e.Profile))
+	fields.Field("Event types", strings.Join(texts(e.EventTypes), ", "))
+	fields.Field("Headers", strings.Join(e.HeaderNames, ", "))
+	if e.MaxInFlight != nil {
+		fields.Field("Max in flight", strconv.Itoa(*e.MaxInFlight))
+	}
+	if e.RateLimit != nil {
+		fields.Field("Rate limit", fmt.Sprintf("%d a second", *e.RateLimit))
+	}
+	if h := e.Health; h != nil {
+		backlog := fmt.Sprintf("%d pending", h.Backlog)
+		if h.BacklogCapped {
+			backlog = "over " + backlog
+		}
+		fields.Field("Last success", whenIfEver(h.LastSuccessAt))
+		fields.Field("Failing since", whenIfEver(h.FailingSince))
+		fields.Field("Last failure", h.LastMessage)
+		fields.Field("Backlog", backlog)
+		if h.NobodyTold {
+			fields.Field("Mail", "nobody was told: the account has no members, or no SMTP server is set")
+		}
+	}
+	fields.Field("Old secret until", whenIfEver(e.RotationEndsAt))
+	fields.Field("Secret", string(e.Secret))
+	fields.Flush()
+	if e.Secret != "" {
+		r.notes.Linef("Keep the secret now; it is not shown again.")
+	}
+	return nil
+}
