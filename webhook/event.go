@@ -148,3 +148,18 @@ const (
 	VerdictDelivered        VerdictState = "delivered"
 	VerdictNoEndpoint       VerdictState = "no_endpoint"
 )
+
+// Trouble is the payload of both operational events: an endpoint, and the
+// delivery that failed there.
+type Trouble struct {
+	Endpoint       EndpointID     `json:"endpoint"`
+	URL            string         `json:"url"`
+	Status         EndpointStatus `json:"endpoint_status"`
+	DisabledReason DisabledReason `json:"disabled_reason,omitempty"`
+	Event          EventID        `json:"event"`
+	EventType      EventType      `json:"event_type"`
+	Delivery       DeliveryID     `json:"delivery"`
+	AttemptCount   int            `json:"attempt_count"`
+	Cause          Cause          `json:"cause"`
+	Message        string         `json:"message"`
+}

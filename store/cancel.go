@@ -1,0 +1,58 @@
+package store
+
+import (
+	"context"
+
+	"github.com/barid/barid/schedule"
+	"github.com/barid/barid/webhook"
+)
+
+// cancelStep bounds how many deliveries one transaction cancels.
+const cancelStep = 2000
+
+func insertMisses() statement {
+	return insertInto("misses", "id, event, endpoint, status, cancel_reason, turn, ended_at, unresolved", "")
+}
+
+func addMiss(insert *statement, t schedule.Ticket, status webhook.DeliveryStatus, reason webhook.CancelReason, now schedule.Instant) {
+	insert.add(t.Delivery, t.Event, t.Endpoint, status, reason, t.Turn, now, reason != webhook.CancelRecovered)
+}
+
+// cancel ends the pending deliveries whose ids a query selects, and returns
+// how many. An attempt that is in flight is still recorded, but changes nothing.
+func (tx *Tx) cancel(ctx context.Context, reason webhook.CancelReason, selectIDs statement) (int, error) {
+	var ids []webhook.DeliveryID
+	if err := tx.db.run(ctx, collect(selectIDs, &ids, scanOne)); err != nil || len(ids) == 0 {
+		return 0, err
+	}
+	var cancelled []Pending
+	remove := sqlf(`DELETE FROM pending WHERE id = ANY($1) RETURNING `+pendingColumns, ids)
+	if err := tx.db.run(ctx, collect(remove, &cancelled, scanPending)); err != nil {
+		return 0, err
+	}
+	misses := insertMisses()
+	for _, p := range cancelled {
+		addMiss(&misses, p.Ticket, webhook.Cancelled, reason, tx.now)
+	}
+	return len(cancelled), tx.db.run(ctx, misses)
+}
+
+// CancelOrphans cancels some of the pending deliveries that a deleted endpoint
+// or an ended recovery has left, and reports whether there may be more.
+func (s *Store) CancelOrphans(ctx context.Context, id webhook.EndpointID) (more bool, err error) {
+	err = s.Update(ctx, func(tx *Tx) error {
+		e, err := s.readEndpoint(ctx, tx.db, id)
+		if err != nil {
+			return err
+		}
+		reason, orphans := webhook.CancelEndpointDeleted, sqlf(`SELECT id FROM pending WHERE endpoint = $1 LIMIT $2`, id, cancelStep)
+		if e.Status != webhook.Deleted {
+			reason, orphans = webhook.CancelRecoveryEnded, sqlf(`SELECT id FROM pending WHERE endpoint = $1 AND lane = $2
+				AND recovery <> (SELECT recovery FROM endpoints WHERE id = $1) LIMIT $3`, id, schedule.Recovery, cancelStep)
+		}
+		n, err := tx.cancel(ctx, reason, orphans)
+		more = n == cancelStep
+		return err
+	})
+	return more, err
+}

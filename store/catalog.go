@@ -1,0 +1,147 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/barid/barid/webhook"
+)
+
+// Catalog mirrors the endpoints and the pause in memory, so that publishing
+// and sending read neither. It is never trusted blindly: each of those checks
+// its version in the round trip that it makes anyway.
+//
+// The endpoints that it returns are shared and must not be changed.
+type Catalog struct {
+	mu       sync.RWMutex
+	version  int64
+	paused   bool
+	byID     map[webhook.EndpointID]*Endpoint
+	byStream map[stream][]*Endpoint // oldest first, without the deleted
+}
+
+// stream is an account in one mode.
+type stream struct {
+	account webhook.AccountID
+	mode    webhook.Mode
+}
+
+// Catalog returns the mirror, as of the last Refresh.
+func (s *Store) Catalog() *Catalog { return &s.catalog }
+
+// Refresh brings the catalog up to date with all that is committed.
+func (s *Store) Refresh(ctx context.Context) error {
+	var version, fence int64
+	var paused bool
+	var changed []*Endpoint
+	// The version is read first, so the rows are at least that new.
+	err := s.db.run(ctx,
+		sqlf(`SELECT version, paused, (SELECT fence FROM feed) FROM catalog`).into(&version, &paused, &fence),
+		collect(sqlf(`SELECT `+endpointColumns+` FROM endpoints WHERE version > $1`, s.catalog.Version()), &changed, s.scanEndpoint))
+	if err != nil {
+		return err
+	}
+	s.ids.pass(fence)
+	s.catalog.apply(version, paused, changed)
+	return nil
+}
+
+// CatchUp refreshes the catalog if it is older than version.
+func (s *Store) CatchUp(ctx context.Context, version int64) error {
+	if s.catalog.Version() >= version {
+		return nil
+	}
+	return s.Refresh(ctx)
+}
+
+func (c *Catalog) apply(version int64, paused bool, changed []*Endpoint) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.byID == nil {
+		c.byID, c.byStream = map[webhook.EndpointID]*Endpoint{}, map[stream][]*Endpoint{}
+	}
+	if version > c.version {
+		c.version, c.paused = version, paused
+	}
+	for _, e := range changed {
+		if known := c.byID[e.ID]; known != nil && known.version >= e.version {
+			continue // A concurrent refresh got here first.
+		}
+		c.byID[e.ID] = e
+		key := stream{e.Account, e.Mode}
+		list := slices.DeleteFunc(slices.Clone(c.byStream[key]), func(old *Endpoint) bool { return old.ID == e.ID })
+		if e.Status != webhook.Deleted {
+			list = append(list, e)
+			slices.SortFunc(list, func(a, b *Endpoint) int { return cmp.Compare(a.ID, b.ID) })
+		}
+		c.byStream[key] = list
+	}
+}
+
+// Version counts the changes that the catalog has seen.
+func (c *Catalog) Version() int64 {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.version
+}
+
+// Paused reports whether all sending is paused.
+func (c *Catalog) Paused() bool {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.paused
+}
+
+// Endpoint returns an endpoint, deleted or not, or nil.
+func (c *Catalog) Endpoint(id webhook.EndpointID) *Endpoint {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.byID[id]
+}
+
+// Select returns the endpoints, deleted ones too, that keep accepts, newest first.
+func (c *Catalog) Select(keep func(*Endpoint) bool) []*Endpoint {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	var kept []*Endpoint
+	for _, e := range c.byID {
+		if keep(e) {
+			kept = append(kept, e)
+		}
+	}
+	slices.SortFunc(kept, func(a, b *Endpoint) int { return cmp.Compare(b.ID, a.ID) })
+	return kept
+}
+
+// subscribers returns the endpoints that an event fans out to.
+func (c *Catalog) subscribers(s stream, t webhook.EventType) []*Endpoint {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	var matching []*Endpoint
+	for _, e := range c.byStream[s] {
+		if e.Subscribes(t) {
+			matching = append(matching, e)
+		}
+	}
+	return matching
+}
+
+// lockCatalog makes changes to endpoints, recoveries and the pause take
+// turns, so that their versions commit in order.
+func lockCatalog() statement { return sqlf(`SELECT version FROM catalog FOR UPDATE`) }
+
+// nextVersion locks the catalog and returns the version of this transaction's changes.
+func (tx *Tx) nextVersion(ctx context.Context) (int64, error) {
+	err := tx.db.run(ctx, sqlf(`UPDATE catalog SET version = version + 1 RETURNING version`).into(&tx.hint.Catalog))
+	return tx.hint.Catalog, err
+}
+
+// SetPaused stops or restarts all sending.
+func (tx *Tx) SetPaused(ctx context.Context, paused bool) error {
+	if _, err := tx.nextVersion(ctx); err != nil {
+		return err
+	}
+	return tx.db.run(ctx, sqlf(`UPDATE catalog SET paused = $1`, paused))
+}

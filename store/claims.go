@@ -1,0 +1,163 @@
+package store
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/barid/barid/schedule"
+	"github.com/barid/barid/webhook"
+)
+
+// TaskID names a task, and the claim that a worker makes by taking it.
+type TaskID int64
+
+// Task is a batch of tickets on its way from the scheduler to any one worker.
+type Task struct {
+	ID      TaskID
+	Epoch   Epoch
+	Tickets []schedule.Ticket
+}
+
+// NewTask gives tickets an id. Nothing is written until a worker takes it.
+func (s *Store) NewTask(epoch Epoch, tickets []schedule.Ticket) Task {
+	return Task{ID: TaskID(s.newIDs(1)), Epoch: epoch, Tickets: tickets}
+}
+
+// Job is a claimed delivery with the part of its event that is sent.
+type Job struct {
+	Pending
+	Content *webhook.Event
+}
+
+// Claim says that a worker has a task's tickets until Expires.
+type Claim struct {
+	Task    TaskID
+	Expires schedule.Instant
+	Tickets []schedule.Ticket
+}
+
+// Take claims a task for the length of a lease. It returns the jobs whose
+// tickets are still good, and leaves the catalog as new as the claim. A task
+// that was taken before, or comes from a deposed scheduler, has no jobs.
+func (s *Store) Take(ctx context.Context, task Task, lease time.Duration) ([]Job, error) {
+	var (
+		taken   TaskID
+		version int64
+		pending []Pending
+	)
+	ids := make([]webhook.EventID, len(task.Tickets))
+	for i, t := range task.Tickets {
+		ids[i] = t.Event
+	}
+	events := make(map[webhook.EventID]*webhook.Event, len(ids))
+	// The claim commits before the payloads are read, so that a worker that
+	// freezes on them holds no lock. It is not synced: losing it with the
+	// database repeats only what was in flight.
+	claim := []statement{
+		{sql: `BEGIN`, postgresOnly: true},
+		{sql: `SET LOCAL synchronous_commit = off`, postgresOnly: true},
+		lockLease.shared(),
+		sqlf(`INSERT INTO claims (id, expires_at, tickets) SELECT $1, $2, $3 FROM scheduler WHERE epoch = $4
+			ON CONFLICT DO NOTHING RETURNING id`, task.ID, s.instant().Add(lease), encodeTickets(task.Tickets), task.Epoch).into(&taken),
+		{sql: `COMMIT`, postgresOnly: true},
+	}
+	load := []statement{
+		sqlf(`SELECT version FROM catalog`).into(&version),
+		sqlf(`SELECT id, type, api_version, payload FROM events WHERE id = ANY($1)`, ids).each(func(r row) error {
+			var e webhook.Event
+			err := r.Scan(&e.ID, &e.Type, &e.APIVersion, (*[]byte)(&e.Payload))
+			e.Mode, e.CreatedAt = e.ID.Mode(), webhook.IDTime(e.ID)
+			events[e.ID] = &e
+			return err
+		}),
+	}
+	if err := s.db.write(ctx, slices.Concat(claim, selectPending(task.Tickets, &pending), load)...); err != nil || taken == 0 {
+		return nil, err
+	}
+
+	good := make(map[schedule.Ticket]Pending, len(pending))
+	for _, p := range pending {
+		good[p.Ticket] = p
+	}
+	var stale Hint
+	jobs := make([]Job, 0, len(good))
+	for _, t := range task.Tickets {
+		if p, ok := good[t]; ok && events[t.Event] != nil {
+			jobs = append(jobs, Job{p, events[t.Event]})
+		} else {
+			stale.Done = append(stale.Done, schedule.Done{Ticket: t})
+		}
+	}
+	s.hint(stale)
+	return jobs, s.CatchUp(ctx, version)
+}
+
+// Claims returns every claim. Some or all of a claim's tickets may be used up.
+func (s *Store) Claims(ctx context.Context) (claims []Claim, err error) {
+	err = s.db.run(ctx, collect(sqlf(`SELECT id, expires_at, tickets FROM claims ORDER BY id`), &claims, func(r row) (c Claim, err error) {
+		var encoded []byte
+		if err := r.Scan(&c.Task, &c.Expires, &encoded); err != nil {
+			return c, err
+		}
+		c.Tickets = make([]schedule.Ticket, len(encoded)/binary.Size(schedule.Ticket{}))
+		_, err = binary.Decode(encoded, binary.LittleEndian, c.Tickets)
+		return c, err
+	}))
+	return claims, err
+}
+
+func encodeTickets(tickets []schedule.Ticket) []byte {
+	encoded, _ := binary.Append([]byte{}, binary.LittleEndian, tickets) // Tickets have a fixed size.
+	return encoded
+}
+
+// Forget deletes claims whose tickets are all used up.
+func (s *Store) Forget(ctx context.Context, tasks []TaskID) error {
+	if len(tasks) == 0 {
+		return nil
+	}
+	return s.db.write(ctx, sqlf(`DELETE FROM claims WHERE id = ANY($1)`, tasks))
+}
+
+// Release voids tickets and spends no attempt. Whoever still holds one can no
+// longer send with it or record for it. The deliveries keep their place in line.
+func (s *Store) Release(ctx context.Context, tickets []schedule.Ticket) error {
+	return s.Update(ctx, func(tx *Tx) error { return tx.release(ctx, tickets) })
+}
+
+// Recall releases the tickets of a task unless a worker has taken it, and
+// reports whether it did.
+func (s *Store) Recall(ctx context.Context, task TaskID, tickets []schedule.Ticket) (bool, error) {
+	errTaken := errors.New("taken")
+	err := s.Update(ctx, func(tx *Tx) error {
+		// A worker that comes now waits for this row, and then finds its tickets void.
+		var mine TaskID
+		claim := sqlf(`INSERT INTO claims (id, expires_at, tickets) VALUES ($1, 0, $2) ON CONFLICT DO NOTHING RETURNING id`, task, encodeTickets(tickets))
+		if err := tx.db.run(ctx, claim.into(&mine)); err != nil {
+			return err
+		}
+		if mine == 0 {
+			return errTaken
+		}
+		return tx.release(ctx, tickets)
+	})
+	if errors.Is(err, errTaken) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func (tx *Tx) release(ctx context.Context, tickets []schedule.Ticket) error {
+	for _, t := range tickets {
+		tx.hint.Done = append(tx.hint.Done, schedule.Done{Ticket: t})
+	}
+	return tx.db.run(ctx, forTickets(`UPDATE pending SET turn = turn + 1 WHERE turn = $1 AND id = ANY($2) RETURNING `+pendingColumns,
+		tickets, func(r row) error {
+			p, err := scanPending(r)
+			tx.hint.Ready = append(tx.hint.Ready, p.Waiting)
+			return err
+		})...)
+}

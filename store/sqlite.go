@@ -1,0 +1,177 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/pressly/goose/v3"
+)
+
+const (
+	sqliteFile     = "barid.db"
+	sqliteLockFile = "barid.lock"
+	sqliteReaders  = 4
+	// maxSharedJobs bounds how many writes share one transaction.
+	maxSharedJobs = 64
+)
+
+var errClosed = errors.New("the database is closed")
+
+// sqlite has a pool of readers and one writer. The writes that queue up while
+// the writer is busy share its next transaction, and so its next fsync.
+type sqlite struct {
+	readers *sqliteConns
+	writer  *sqliteConns
+	folder  *flock.Flock
+	jobs    chan sqliteJob
+	closing chan struct{}
+	closed  chan struct{}
+}
+
+type sqliteJob struct {
+	work func(runner) error
+	done chan error
+}
+
+func openSQLite(dir string) (*sqlite, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, fmt.Errorf("data_dir: %w", err)
+	}
+	folder := flock.New(filepath.Join(dir, sqliteLockFile))
+	if mine, err := folder.TryLock(); err != nil {
+		return nil, fmt.Errorf("lock data_dir: %w", err)
+	} else if !mine {
+		return nil, fmt.Errorf("another barid process is using %s; stop it, or set data_dir to another folder", dir)
+	}
+	db := &sqlite{folder: folder, jobs: make(chan sqliteJob), closing: make(chan struct{}), closed: make(chan struct{})}
+	if err := db.connect(filepath.Join(dir, sqliteFile)); err != nil {
+		return nil, errors.Join(err, folder.Unlock())
+	}
+	go db.writeLoop()
+	return db, nil
+}
+
+func (db *sqlite) connect(path string) error {
+	// SQLite would let everyone read a file that it makes, and gives the log the file's mode.
+	file, err := os.OpenFile(path, os.O_CREATE, 0o600) //nolint:gosec // The operator chose the folder.
+	if err != nil {
+		return fmt.Errorf("data_dir: %w", err)
+	}
+	if err := file.Close(); err != nil {
+		return err
+	}
+	db.writer, err = newSQLiteConns(sqliteURL(path, "journal_mode(WAL)", "synchronous(FULL)", "fullfsync(ON)",
+		"cache_size(-32768)", "wal_autocheckpoint(8192)", "journal_size_limit(67108864)"), 1)
+	if err != nil {
+		return err
+	}
+	db.readers, err = newSQLiteConns(sqliteURL(path, "query_only(ON)"), sqliteReaders)
+	return err
+}
+
+func sqliteURL(path string, pragmas ...string) string {
+	query := url.Values{"_pragma": append([]string{"busy_timeout(5000)", "temp_store(MEMORY)"}, pragmas...)}
+	return "file:" + (&url.URL{Path: filepath.ToSlash(path)}).EscapedPath() + "?" + query.Encode()
+}
+
+func (db *sqlite) migrate(ctx context.Context) error {
+	return migrate(ctx, goose.DialectSQLite3, db.writer.db)
+}
+
+func (db *sqlite) run(ctx context.Context, statements ...statement) error {
+	return db.readers.run(ctx, statements...)
+}
+
+func (db *sqlite) write(ctx context.Context, statements ...statement) error {
+	return db.transact(ctx, func(tx runner) error { return tx.run(ctx, statements...) })
+}
+
+func (db *sqlite) transact(ctx context.Context, work func(runner) error) error {
+	job := sqliteJob{work, make(chan error, 1)}
+	select {
+	case db.jobs <- job:
+		return <-job.done
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-db.closing:
+		return errClosed
+	}
+}
+
+func (db *sqlite) writeLoop() {
+	defer close(db.closed)
+	for {
+		select {
+		case job := <-db.jobs:
+			db.commitShared(takeWaiting(db.jobs, []sqliteJob{job}, maxSharedJobs))
+		case <-db.closing:
+			return
+		}
+	}
+}
+
+// commitShared commits jobs together or, if that fails, each on its own.
+func (db *sqlite) commitShared(jobs []sqliteJob) {
+	err := db.commit(jobs...)
+	for _, job := range jobs {
+		if err != nil && len(jobs) > 1 {
+			job.done <- db.commit(job)
+		} else {
+			job.done <- err
+		}
+	}
+}
+
+func (db *sqlite) commit(jobs ...sqliteJob) (err error) {
+	ctx, tx := context.Background(), uninterrupted{db.writer}
+	defer func() {
+		if r := recover(); r != nil {
+			err = fmt.Errorf("panic in a transaction: %v", r)
+		}
+		if err != nil {
+			_ = tx.run(ctx, sqlf("ROLLBACK")) // After some errors SQLite has done so already.
+		}
+	}()
+	if err := tx.run(ctx, sqlf("BEGIN IMMEDIATE")); err != nil {
+		return err
+	}
+	for _, job := range jobs {
+		if err := job.work(tx); err != nil {
+			return err
+		}
+	}
+	return tx.run(ctx, sqlf("COMMIT"))
+}
+
+// uninterrupted ignores its caller's context: an interrupt would roll back
+// the other jobs in the transaction too.
+type uninterrupted struct{ conns *sqliteConns }
+
+func (u uninterrupted) run(_ context.Context, statements ...statement) error {
+	return u.conns.run(context.Background(), statements...) //nolint:contextcheck // See the type.
+}
+
+func (*sqlite) now(context.Context) (time.Time, error) { return time.Now(), nil }
+
+func (db *sqlite) close() error {
+	close(db.closing)
+	<-db.closed
+	return errors.Join(db.readers.db.Close(), db.writer.db.Close(), db.folder.Unlock())
+}
+
+func newSQLiteConns(url string, size int) (*sqliteConns, error) {
+	db, err := sql.Open("sqlite", url)
+	if err != nil {
+		return nil, err
+	}
+	db.SetMaxOpenConns(size)
+	db.SetMaxIdleConns(size)
+	return &sqliteConns{db: db}, nil
+}
