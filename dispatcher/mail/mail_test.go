@@ -66,7 +66,7 @@ func startRelay(t *testing.T, how security) *relay {
 	}))
 	server.AllowInsecureAuth, server.ErrorLog = true, log.New(io.Discard, "", 0)
 	if how != plain {
-		lender := httptest.NewTLSServer(nil) // for its certificate, which names 127.0.0.1
+		lender := httptest.NewTLSServer(nil) // for its certificate, which names example.com
 		lender.Close()
 		r.roots.AddCert(lender.Certificate())
 		server.TLSConfig = &tls.Config{Certificates: lender.TLS.Certificates}
@@ -335,7 +335,7 @@ func TestMailAndPasswordTravelOnlyOverTrustedTLS(t *testing.T) {
 			r := startRelay(t, c.server)
 			// A Mailer for a distant host, pointed at the relay.
 			m := newMailer(c.scheme + "://barid:p%40ss@mail.example")
-			m.addr, m.tls.ServerName, m.tls.RootCAs = r.addr, "127.0.0.1", x509.NewCertPool()
+			m.addr, m.tls.ServerName, m.tls.RootCAs = r.addr, "example.com", x509.NewCertPool()
 			if c.trusted {
 				m.tls.RootCAs = r.roots
 			}

@@ -44,7 +44,7 @@ func tunnelTo(addr string, connects chan<- *http.Request) func(peer) {
 
 func viaProxy(t *testing.T, addr string) *Sender {
 	t.Helper()
-	return newSender(t, Options{Timeout: shortTimeout, Proxy: &url.URL{Scheme: "http", Host: addr, User: url.UserPassword("barid", "hunter2")}})
+	return newSender(t, Options{Proxy: &url.URL{Scheme: "http", Host: addr, User: url.UserPassword("barid", "hunter2")}})
 }
 
 func TestTheProxyIsGivenTheCheckedAddress(t *testing.T) {
@@ -134,7 +134,9 @@ func TestBlameIsSplitBetweenProxyAndMerchant(t *testing.T) {
 		if c.proxy != nil {
 			addr = listen(t, c.proxy)
 		}
-		a, err := viaProxy(t, addr).Send(t.Context(), request(server.URL))
+		s := viaProxy(t, addr)
+		s.timeout = shortTimeout
+		a, err := s.Send(t.Context(), request(server.URL))
 		if a.Cause != c.cause || (err != nil) != (c.cause == ours) {
 			t.Errorf("got cause %q and error %v; want cause %q", a.Cause, err, c.cause)
 		}
