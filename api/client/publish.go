@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strconv"
 
@@ -20,7 +21,11 @@ func (c *Client) Publish(ctx context.Context, event webhook.Publication) (webhoo
 	}
 	r := post("/v1/events", json.RawMessage(body))
 	r.repeatable = true
-	return call[webhook.Receipt](ctx, c, r)
+	receipt, err := call[webhook.Receipt](ctx, c, r)
+	if err == nil && receipt.ID == 0 {
+		err = errors.New("the server's reply names no event; is it Barid?")
+	}
+	return receipt, err
 }
 
 // PublishBatch hands in any number of events, in as few requests as the
