@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"os/user"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -21,7 +22,8 @@ import (
 // Postgres is a server with a cluster of its own. Its superuser, barid, needs
 // no password.
 type Postgres struct {
-	Addr string // host:port, the same after a restart
+	Addr string   // host:port, the same after a restart
+	Env  []string // added to the server's environment from the next restart on
 
 	bin       string
 	dir       string
@@ -195,7 +197,7 @@ func (p *Postgres) launch() error {
 func (p *Postgres) command(program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(filepath.Join(p.bin, program), append([]string{"-D", "data"}, args...)...)
 	cmd.Dir = p.dir
-	cmd.Env = append(os.Environ(), "LC_ALL=C")
+	cmd.Env = slices.Concat(os.Environ(), []string{"LC_ALL=C"}, p.Env)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: p.owner}
 	return cmd
 }

@@ -2,11 +2,15 @@ package testbed
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
 )
+
+const redisConfig = "redis.conf"
 
 // Redis is a redis-server that, unless told otherwise, persists nothing.
 type Redis struct {
@@ -14,13 +18,18 @@ type Redis struct {
 
 	dir    string
 	remove func()
+	ready  string // what it logs once it is of use
 	args   []string
 	proc   *process
 }
 
 // StartRedis starts a server with extra arguments such as "--appendonly", "yes".
 func StartRedis(args ...string) (*Redis, error) {
-	r := &Redis{args: args}
+	return startRedis("save \"\"\n", "Ready to accept connections", args)
+}
+
+func startRedis(config, ready string, args []string) (*Redis, error) {
+	r := &Redis{ready: ready, args: args}
 	var err error
 	if r.Addr, err = FreeAddr(); err != nil {
 		return nil, err
@@ -28,7 +37,10 @@ func StartRedis(args ...string) (*Redis, error) {
 	if r.dir, r.remove, err = scratch("redis"); err != nil {
 		return nil, err
 	}
-	if err := r.launch(); err != nil {
+	if err = os.WriteFile(filepath.Join(r.dir, redisConfig), []byte(config), 0o600); err == nil {
+		err = r.launch()
+	}
+	if err != nil {
 		r.remove()
 		return nil, err
 	}
@@ -39,6 +51,20 @@ func StartRedis(args ...string) (*Redis, error) {
 func NewRedis(t testing.TB, args ...string) *Redis {
 	t.Helper()
 	r, err := StartRedis(args...)
+	must(t, err)
+	t.Cleanup(r.Stop)
+	return r
+}
+
+// NewSentinel starts a sentinel that watches master under a name. Two must
+// agree that the master has been down for two seconds before a failover.
+func NewSentinel(t testing.TB, name string, master *Redis) *Redis {
+	t.Helper()
+	config := fmt.Sprintf(`sentinel monitor %[1]s 127.0.0.1 %[2]s 2
+sentinel down-after-milliseconds %[1]s 2000
+sentinel failover-timeout %[1]s 5000
+`, name, port(master.Addr))
+	r, err := startRedis(config, "+monitor", []string{"--sentinel"})
 	must(t, err)
 	t.Cleanup(r.Stop)
 	return r
@@ -83,11 +109,11 @@ func (r *Redis) Stop() {
 func (r *Redis) Logs() string { return r.proc.output() }
 
 func (r *Redis) launch() error {
-	args := []string{"--bind", "127.0.0.1", "--port", port(r.Addr), "--dir", r.dir, "--save", ""}
+	args := []string{filepath.Join(r.dir, redisConfig), "--bind", "127.0.0.1", "--port", port(r.Addr), "--dir", r.dir}
 	proc, err := start(exec.Command("redis-server", append(args, r.args...)...), r.dir, "KILL")
 	if err != nil {
 		return fmt.Errorf("%w: install Redis, or run `make deps`", err)
 	}
 	r.proc = proc
-	return proc.await("Ready to accept connections")
+	return proc.await(r.ready)
 }

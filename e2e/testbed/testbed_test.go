@@ -51,6 +51,15 @@ func TestRedisForgetsEverythingOnRestart(t *testing.T) {
 	}
 }
 
+func TestSentinelKnowsItsMaster(t *testing.T) {
+	t.Parallel()
+	master := NewRedis(t)
+	addr, err := NewSentinel(t, "main", master).Do("SENTINEL", "get-master-addr-by-name", "main")
+	if addr != "127.0.0.1\n"+port(master.Addr) {
+		t.Errorf("the sentinel names %q, %v; want %s", addr, err, master.Addr)
+	}
+}
+
 func TestServersDieWithTheProcessThatStartedThem(t *testing.T) {
 	t.Parallel()
 	if os.Getenv("TESTBED_VICTIM") != "" {
