@@ -27,6 +27,7 @@ var errClosed = errors.New("the database is closed")
 // sqlite has a pool of readers and one writer. The writes that queue up while
 // the writer is busy share its next transaction, and so its next fsync.
 type sqlite struct {
+	path    string
 	readers *sqliteConns
 	writer  *sqliteConns
 	folder  *flock.Flock
@@ -50,8 +51,8 @@ func openSQLite(dir string) (*sqlite, error) {
 	} else if !mine {
 		return nil, fmt.Errorf("another barid process is using %s; stop it, or set data_dir to another folder", dir)
 	}
-	db := &sqlite{folder: folder, jobs: make(chan sqliteJob), closing: make(chan struct{}), closed: make(chan struct{})}
-	if err := db.connect(filepath.Join(dir, sqliteFile)); err != nil {
+	db := &sqlite{path: filepath.Join(dir, sqliteFile), folder: folder, jobs: make(chan sqliteJob), closing: make(chan struct{}), closed: make(chan struct{})}
+	if err := db.connect(db.path); err != nil {
 		return nil, errors.Join(err, folder.Unlock())
 	}
 	go db.writeLoop()
@@ -68,7 +69,7 @@ func (db *sqlite) connect(path string) error {
 		return err
 	}
 	db.writer, err = newSQLiteConns(sqliteURL(path, "journal_mode(WAL)", "synchronous(FULL)", "fullfsync(ON)",
-		"cache_size(-32768)", "wal_autocheckpoint(8192)", "journal_size_limit(67108864)"), 1)
+		"secure_delete(FAST)", "cache_size(-32768)", "wal_autocheckpoint(8192)", "journal_size_limit(67108864)"), 1)
 	if err != nil {
 		return err
 	}

@@ -35,6 +35,7 @@ type Store struct {
 	ids     idSource
 	node    node
 	catalog Catalog
+	purger  purger
 
 	publisher publisher
 	publishes *group[*publishing]
