@@ -1,0 +1,115 @@
+package store
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/barid/barid/schedule"
+	"github.com/barid/barid/webhook"
+)
+
+func (f *fixture) startRecovery(id webhook.EndpointID, backfill bool) (rec webhook.Recovery) {
+	f.t.Helper()
+	f.advance(time.Second)
+	plan := webhook.Recovery{Since: f.Now().Add(-day), Until: f.Now(), Backfill: backfill, Rate: 50}
+	var err error
+	plan.Total, err = f.CountMissed(f.ctx, f.endpoint(id), webhook.XPay, plan)
+	f.ok(err)
+	f.withEndpoint(id, func(tx *Tx, e *Endpoint) (err error) {
+		rec, err = tx.StartRecovery(f.ctx, e, plan)
+		return err
+	})
+	return rec
+}
+
+// advanceRecovery returns the resends that are waiting afterwards, oldest first.
+func (f *fixture) advanceRecovery(id webhook.EndpointID) (resends []webhook.DeliveryID) {
+	f.t.Helper()
+	_, err := f.AdvanceRecovery(f.ctx, f.endpoint(id), webhook.XPay)
+	f.ok(err)
+	query := sqlf(`SELECT id FROM pending WHERE endpoint = $1 AND lane = $2 ORDER BY due, id`, id, schedule.Recovery)
+	f.ok(f.db.run(f.ctx, collect(query, &resends, scanOne)))
+	return resends
+}
+
+// finishRecovery answers every resend with status, and returns their events in order.
+func (f *fixture) finishRecovery(id webhook.EndpointID, status int) (events []webhook.EventID) {
+	f.t.Helper()
+	for f.endpoint(id).Recovery != 0 {
+		resends := f.advanceRecovery(id)
+		for _, p := range f.pending(resends...) {
+			events = append(events, p.Event)
+		}
+		f.attempt(status, resends...)
+	}
+	return events
+}
+
+func (f *fixture) recoveryIs(id webhook.RecoveryID, status webhook.RecoveryStatus, total, succeeded, failed int) {
+	f.t.Helper()
+	rec, err := f.Recovery(f.ctx, id)
+	f.ok(err)
+	f.same("recovery", []any{rec.Status, rec.Total, rec.Succeeded, rec.Failed}, []any{status, total, succeeded, failed})
+}
+
+func TestRecoveryResendsWhatIsUndeliveredOldestFirst(t *testing.T) {
+	onBoth(t, func(t *testing.T, f *fixture) {
+		early := f.publish(payment()).ID
+		id := f.addEndpoint(shop, webhook.Live)
+		f.attempt(200, f.pay(1)...)
+		f.attempt(500, f.sendTest(id))
+		waiting := f.pay(130)
+		f.exhaust(waiting[0])
+		skipped := f.pay(1)[0]
+		f.enable(id)
+
+		rec := f.startRecovery(id, false)
+		if events := f.finishRecovery(id, 200); len(events) != 131 || !slices.IsSorted(events) {
+			t.Errorf("resent %v", events)
+		}
+		f.recoveryIs(rec.ID, webhook.RecoveryFinished, 131, 131, 0)
+		f.is(waiting[0], webhook.Failed, 3)
+		f.same("reason", f.is(waiting[1], webhook.Cancelled, 0).CancelReason, webhook.CancelRecovered)
+		f.is(skipped, webhook.Skipped, 0)
+		f.same("undelivered", f.events(EventFilter{Undelivered: true}), []webhook.Event{})
+
+		f.same("total of a second run with backfill", f.startRecovery(id, true).Total, 1)
+		f.same("backfilled", f.finishRecovery(id, 200), []webhook.EventID{early})
+	})
+}
+
+func TestRecoveryOfAServerThatIsStillDownDoesNoHarm(t *testing.T) {
+	onBoth(t, func(_ *testing.T, f *fixture) {
+		id := f.addEndpoint(shop, webhook.Live)
+		ids := f.pay(30)
+		f.attempt(500, ids...)
+		before := f.pending(ids...)
+
+		rec := f.startRecovery(id, false)
+		resends := f.advanceRecovery(id)
+		f.attempt(500, resends[:schedule.RecoveryFailureLimit-1]...)
+		f.recoveryIs(rec.ID, webhook.RecoveryRunning, 30, 0, 19)
+		f.attempt(500, resends[schedule.RecoveryFailureLimit-1])
+		f.recoveryIs(rec.ID, webhook.RecoveryStopped, 30, 0, 20)
+		f.same("reason", f.is(resends[29], webhook.Cancelled, 0).CancelReason, webhook.CancelRecoveryEnded)
+		f.same("originals", f.pending(ids...), before)
+		f.same("endpoint and mail", []any{f.endpoint(id).Status, f.takeMail()}, []any{webhook.Enabled, nil})
+	})
+}
+
+func TestRecoverySurvivesARestartAndCanBeCancelled(t *testing.T) {
+	onBoth(t, func(_ *testing.T, f *fixture) {
+		id := f.addEndpoint(shop, webhook.Live)
+		f.pay(3)
+		rec := f.startRecovery(id, false)
+		resends := f.advanceRecovery(id)
+		f.attempt(200, resends[0])
+		f.shut()
+		f.open()
+		f.same("resends", f.advanceRecovery(id), resends[1:])
+		f.withEndpoint(id, func(tx *Tx, e *Endpoint) error { return tx.CancelRecovery(f.ctx, e) })
+		f.recoveryIs(rec.ID, webhook.RecoveryCancelled, 3, 1, 0)
+		f.same("resends left", f.pending(resends...), []Pending{})
+	})
+}
