@@ -35,7 +35,7 @@ func (h *alarms) Swap(i, j int) {
 }
 
 func (h *alarms) Push(item any) {
-	e := item.(*endpoint) //nolint:forcetypeassert // Only set pushes.
+	e := item.(*endpoint)
 	e.alarmIndex = len(*h)
 	*h = append(*h, e)
 }

@@ -38,7 +38,7 @@ func (s Schedules) Next(p webhook.Profile, mode webhook.Mode, failed webhook.Att
 // reason. Nonsense asks for nothing.
 func retryAfter(header string, now time.Time) time.Duration {
 	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
-		return min(time.Duration(seconds)*time.Second, maxRetryAfter) //nolint:gosec // It has 32 bits.
+		return min(time.Duration(seconds)*time.Second, maxRetryAfter)
 	}
 	if date, err := http.ParseTime(header); err == nil {
 		return min(date.Sub(now), maxRetryAfter)

@@ -38,7 +38,7 @@ func (q *Redis) Consume(ctx context.Context, take func(store.Task)) error {
 	context.AfterFunc(ctx, func() { _ = waiter.Close() }) // It ends a wait at once.
 	client.AddHook(patientDequeue{waiter})
 
-	server := asynq.NewServerFromRedisClient(client, asynq.Config{ //nolint:contextcheck // Shutdown stops it.
+	server := asynq.NewServerFromRedisClient(client, asynq.Config{
 		Concurrency: consumers, Queues: map[string]int{asynqQueue: 1}, TaskCheckInterval: time.Microsecond,
 		Logger: asynqLog{q.log}, LogLevel: asynq.WarnLevel,
 	})

@@ -64,7 +64,7 @@ func (r *reader) below(limit int64) int64 {
 func (r *reader) ticket() schedule.Ticket {
 	return schedule.Ticket{
 		Delivery: webhook.DeliveryID(r.number()), Event: webhook.EventID(r.number()),
-		Endpoint: webhook.EndpointID(r.number()), Turn: int32(r.below(1 << 31)), //nolint:gosec // Bounded.
+		Endpoint: webhook.EndpointID(r.number()), Turn: int32(r.below(1 << 31)),
 	}
 }
 
@@ -96,7 +96,6 @@ func encodeHint(hint store.Hint) []byte {
 	return message
 }
 
-//nolint:gosec // below bounds each number that is narrowed.
 func decodeHint(message []byte) (store.Hint, error) {
 	r := newReader(message)
 	hint := store.Hint{Catalog: r.number()}
