@@ -1,0 +1,3 @@
+// Package cli tests the command line, the Go client and the manual's examples
+// against the real binary.
+package cli
