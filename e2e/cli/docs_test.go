@@ -55,7 +55,7 @@ curl() {
 	command curl --dump-header "$head" "$@"
 	grep -q '^HTTP/[0-9.]* 2' "$head" || echo "curl $*: $(head -1 "$head")" >> "$FAILURES"
 }
-barid() { "$BINARY" "$@" || echo "barid $*: exit code $?" >> "$FAILURES"; }
+barid() { command barid "$@" || echo "barid $*: exit code $?" >> "$FAILURES"; }
 `
 
 // shell runs a script in an empty folder, and expects all of it to work.
@@ -64,7 +64,7 @@ func (u user) shell(script string) *command {
 	binary, err := testbed.Binary()
 	u.must(err)
 	failures := u.file("failures", "")
-	u = u.with(testbed.Settings{"BINARY": binary, "FAILURES": failures})
+	u = u.with(testbed.Settings{"PATH": filepath.Dir(binary) + ":" + os.Getenv("PATH"), "FAILURES": failures})
 	c := u.program(u.TempDir(), testbed.Patience, "bash", "-e", "-c", watchful+script).exits(0)
 	if failed, err := os.ReadFile(failures); err != nil || len(failed) > 0 {
 		u.Errorf("%s%v\n%s", failed, err, c)

@@ -59,7 +59,7 @@ func TestListenWillNotSendEveryTypeAsABarePayload(t *testing.T) {
 }
 
 func TestCheckExitsNonZeroOnlyWhenATestFails(t *testing.T) {
-	u := newUser(t).with(testbed.Settings{"key": "", "url": ""})
+	u := newMerchant(t)
 	shop := testbed.NewReceiver(t, func(w http.ResponseWriter, r *http.Request) {
 		if body, _ := io.ReadAll(r.Body); webhook.XPay.Verify(r.Header, body, vectorSecret, time.Now()) != nil {
 			w.WriteHeader(http.StatusBadRequest)
@@ -73,7 +73,7 @@ func TestCheckExitsNonZeroOnlyWhenATestFails(t *testing.T) {
 }
 
 func TestSignGivesThePublishedVectorsAndVerifyAcceptsThem(t *testing.T) {
-	u := newUser(t).with(testbed.Settings{"secret": vectorSecret})
+	u := newMerchant(t).with(testbed.Settings{"secret": vectorSecret})
 	for profile, want := range map[string]string{
 		"xpay":     vectorHeader,
 		"qvard":    "X-Qvard-Signature: 3e494fb55fc373314a0c968ace75075b0fed48650a9248a24b3a049ec05b040a",
@@ -85,7 +85,7 @@ func TestSignGivesThePublishedVectorsAndVerifyAcceptsThem(t *testing.T) {
 }
 
 func TestVerifyNamesTheMistake(t *testing.T) {
-	u := newUser(t)
+	u := newMerchant(t)
 	for _, test := range []struct{ body, secret, header, cause string }{
 		{vectorBody, vectorSecret, vectorHeader, "more than 5 minutes"},
 		{vectorBody + "\r\n", vectorSecret, vectorHeader, "line break"},

@@ -80,6 +80,7 @@ func TestMistakesGetACureAndAnExitCode(t *testing.T) {
 		{nil, "evnts", 2, "Did you mean"},
 		{nil, "endpoints lst", 2, "unknown command"},
 		{nil, "events --mode prod", 2, "live, test"},
+		{nil, "keys create --name shop --role support --account=", 2, "empty"},
 		{nil, "events --since 3", 2, "3d"},
 		{nil, "events show 1042", 2, "not an event id"},
 		{nil, "events show evt_live_0200000000000", 4, "evt_live_0200000000000"},
@@ -96,7 +97,7 @@ func TestMistakesGetACureAndAnExitCode(t *testing.T) {
 }
 
 func TestVersionAndCompletion(t *testing.T) {
-	u := newUser(t)
+	u := newMerchant(t)
 	u.barid("version").exits(0).prints("barid dev (go")
 	u.barid("completion", "bash").exits(0).prints("complete -o default -F __start_barid barid")
 	u.barid("__complete", "keys", "create", "--role", "").exits(0).prints("publisher\nsupport\n")

@@ -46,6 +46,12 @@ func newUser(t *testing.T) user {
 	return userOf(t, engine.URL(), testbed.AdminKey)
 }
 
+// newMerchant returns a user with no engine.
+func newMerchant(t *testing.T) user {
+	t.Parallel()
+	return user{T: t}
+}
+
 // newUserWithEngine is for tests that stop the engine or see all of its events.
 func newUserWithEngine(t *testing.T) (user, *testbed.Barid) {
 	t.Parallel()

@@ -36,8 +36,15 @@ func flagOf[T any](cmd *cobra.Command, dst *T, name, kind, usage string, parse f
 	}}, name, usage)
 }
 
+// textFlag refuses an empty value. That is mostly a shell variable that is not
+// set, and would otherwise widen a filter or a key to every account.
 func textFlag[T ~string](cmd *cobra.Command, dst *T, name, usage string) {
-	flagOf(cmd, dst, name, "string", usage, func(text string) (T, error) { return T(text), nil })
+	flagOf(cmd, dst, name, "string", usage, func(text string) (T, error) {
+		if text == "" {
+			return "", errors.New("it is empty; give a value, or leave the flag out")
+		}
+		return T(text), nil
+	})
 }
 
 // choiceFlag adds a flag that takes one of choices, which the shell completes.

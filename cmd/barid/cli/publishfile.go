@@ -47,7 +47,7 @@ func publishFile(ctx context.Context, r *run, defaults webhook.Publication) erro
 		return err
 	case u.refused > 0:
 		return failf(codeOf(u.firstRefusal), "%d of %s refused", u.refused, terminal.Count(u.entries, "event", "events"))
-	case u.entries == 0 && (defaults.Type != "" || len(r.args) > 0):
+	case u.entries == 0 && defaults.Type != "" && len(r.args) == 0:
 		return failf(exitBadInput, "%s holds no events; to publish one from flags, give --payload", u.name)
 	}
 	return nil

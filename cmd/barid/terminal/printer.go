@@ -18,8 +18,10 @@ import (
 
 // Printer writes whole lines. It is safe for concurrent use.
 type Printer struct {
-	w               io.Writer
-	terminal, color bool
+	w        io.Writer
+	terminal bool
+	redraws  bool // it can take back a line
+	color    bool
 
 	mu       sync.Mutex
 	progress bool // an unfinished line of progress is on the screen
@@ -29,8 +31,9 @@ type Printer struct {
 // New returns a Printer that uses colour if w is a terminal and NO_COLOR is unset.
 func New(w io.Writer) *Printer {
 	file, ok := w.(*os.File)
-	terminal := ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
-	return &Printer{w: w, terminal: terminal, color: terminal && os.Getenv("NO_COLOR") == ""}
+	terminal := ok && term.IsTerminal(int(file.Fd()))
+	redraws := terminal && os.Getenv("TERM") != "dumb"
+	return &Printer{w: w, terminal: terminal, redraws: redraws, color: redraws && os.Getenv("NO_COLOR") == ""}
 }
 
 // Err returns the first error in writing.
@@ -108,7 +111,7 @@ func (p *Printer) JSON(value any) error {
 
 // Payload prints JSON byte for byte to a file or pipe, and escaped to a terminal.
 func (p *Printer) Payload(text []byte) {
-	if file, ok := p.w.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+	if p.terminal {
 		p.write(escapeJSON(string(text)) + "\n")
 	} else {
 		p.write(string(text))
@@ -117,7 +120,7 @@ func (p *Printer) Payload(text []byte) {
 
 // Progressf shows a line that the next output replaces. Only a terminal gets it.
 func (p *Printer) Progressf(format string, args ...any) {
-	if p.terminal {
+	if p.redraws {
 		p.replaceProgress(Escape(fmt.Sprintf(format, args...)), true)
 	}
 }
