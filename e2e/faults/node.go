@@ -1,0 +1,65 @@
+package faults
+
+import (
+	"encoding/json"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/barid/barid/e2e/testbed"
+)
+
+// A node is one process of an installation.
+type node struct {
+	*testbed.Barid
+	role testbed.Role
+}
+
+var prober = &http.Client{Timeout: callTimeout}
+
+// get returns a status of zero if the node does not answer.
+func (n node) get(path string) (status int, body []byte) {
+	req, err := http.NewRequest(http.MethodGet, n.URL()+path, nil)
+	if err != nil {
+		return 0, nil
+	}
+	req.Header.Set("Authorization", "Bearer "+testbed.AdminKey)
+	resp, err := prober.Do(req)
+	if err != nil {
+		return 0, nil
+	}
+	defer resp.Body.Close()
+	if body, err = io.ReadAll(resp.Body); err != nil {
+		return 0, nil
+	}
+	return resp.StatusCode, body
+}
+
+// health is the answer of /readyz.
+type health struct {
+	status            int
+	Database, Sending string
+}
+
+func (n node) health() health {
+	status, body := n.get("/readyz")
+	h := health{status: status}
+	if json.Unmarshal(body, &h) != nil {
+		return health{}
+	}
+	return h
+}
+
+// gauges returns the node's metrics by name, labels included.
+func (n node) gauges() map[string]float64 {
+	_, body := n.get("/metrics")
+	values := map[string]float64{}
+	for line := range strings.Lines(string(body)) {
+		name, text, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if value, err := strconv.ParseFloat(text, 64); err == nil {
+			values[name] = value
+		}
+	}
+	return values
+}
