@@ -78,7 +78,7 @@ func (n *newRows) statements() []statement {
 func (n *newRows) addEvent(id webhook.EventID, d *Draft, origin webhook.Origin, hash []byte, to []*Endpoint) webhook.Receipt {
 	var refs []byte
 	if len(d.References) > 0 {
-		refs, _ = json.Marshal(d.References) //nolint:errchkjson // Strings always marshal.
+		refs, _ = json.Marshal(d.References) // Strings always marshal.
 	}
 	n.events.add(id, d.Account, d.Mode, d.Type, origin, d.apiVersion(), d.IdempotencyKey, string(refs), []byte(d.Payload),
 		d.APIVersion != "", hash, d.PayloadID)

@@ -40,7 +40,7 @@ func newSealer(key []byte) (sealer, error) {
 }
 
 func (s sealer) seal(id webhook.EndpointID, c Credentials) []byte {
-	text, _ := json.Marshal(c) //nolint:errchkjson,gosec // Strings always marshal, and are encrypted next.
+	text, _ := json.Marshal(c) // Strings always marshal, and are encrypted next.
 	return s.aead.Seal(nil, nil, text, []byte(id.String()))
 }
 

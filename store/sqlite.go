@@ -61,7 +61,7 @@ func openSQLite(dir string) (*sqlite, error) {
 
 func (db *sqlite) connect(path string) error {
 	// SQLite would let everyone read a file that it makes, and gives the log the file's mode.
-	file, err := os.OpenFile(path, os.O_CREATE, 0o600) //nolint:gosec // The operator chose the folder.
+	file, err := os.OpenFile(path, os.O_CREATE, 0o600)
 	if err != nil {
 		return fmt.Errorf("data_dir: %w", err)
 	}
@@ -156,7 +156,7 @@ func (db *sqlite) commit(jobs ...sqliteJob) (err error) {
 type uninterrupted struct{ conns *sqliteConns }
 
 func (u uninterrupted) run(_ context.Context, statements ...statement) error {
-	return u.conns.run(context.Background(), statements...) //nolint:contextcheck // See the type.
+	return u.conns.run(context.Background(), statements...)
 }
 
 func (*sqlite) now(context.Context) (time.Time, error) { return time.Now(), nil }

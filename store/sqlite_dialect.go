@@ -47,7 +47,7 @@ func (c *sqliteConns) run(ctx context.Context, statements ...statement) error {
 			continue
 		}
 		for len(args) > 0 {
-			rows := min(1<<(bits.Len(uint(len(args)/s.width))-1), maxRowsPerInsert) //nolint:gosec // A count.
+			rows := min(1<<(bits.Len(uint(len(args)/s.width))-1), maxRowsPerInsert)
 			if err := c.runOne(ctx, s, rows, args[:rows*s.width]); err != nil {
 				return classifySQLite(err)
 			}
@@ -58,7 +58,7 @@ func (c *sqliteConns) run(ctx context.Context, statements ...statement) error {
 }
 
 func (c *sqliteConns) runOne(ctx context.Context, s statement, rows int, args []any) error {
-	stmt, err := c.prepare(ctx, s, rows) //nolint:sqlclosecheck // It lasts as long as the pool.
+	stmt, err := c.prepare(ctx, s, rows)
 	if err != nil {
 		return err
 	}
@@ -83,13 +83,13 @@ func (c *sqliteConns) prepare(ctx context.Context, s statement, rows int) (*sql.
 	key := preparedKey{s.sql, s.onConflict, rows}
 	stmt, ok := c.prepared.Load(key)
 	if !ok {
-		fresh, err := c.db.PrepareContext(ctx, translate(s, rows)) //nolint:sqlclosecheck // It lasts as long as the pool.
+		fresh, err := c.db.PrepareContext(ctx, translate(s, rows))
 		if err != nil {
 			return nil, err
 		}
 		stmt, _ = c.prepared.LoadOrStore(key, fresh)
 	}
-	return stmt.(*sql.Stmt), nil //nolint:forcetypeassert // Nothing else is stored.
+	return stmt.(*sql.Stmt), nil
 }
 
 var translations = []struct {
@@ -121,7 +121,7 @@ func translate(s statement, rows int) string {
 func forSQLite(arg any) any {
 	switch list := arg.(type) {
 	case []int64, []string:
-		text, _ := json.Marshal(list) //nolint:errchkjson // Numbers and strings always marshal.
+		text, _ := json.Marshal(list) // Numbers and strings always marshal.
 		return string(text)
 	case [][]byte:
 		texts := make([]string, len(list))

@@ -132,7 +132,7 @@ func plain(arg any) any {
 	case v.CanInt():
 		return v.Int()
 	case v.Kind() == reflect.Uint8:
-		return int64(uint8(v.Uint())) //nolint:gosec // It has eight bits.
+		return int64(v.Uint())
 	case v.Kind() == reflect.String:
 		return v.String()
 	case v.Type().Elem().Kind() == reflect.Uint8:
