@@ -14,7 +14,7 @@ func newRootCommand() *cobra.Command {
 		Short:   "Barid delivers signed webhooks to merchants, and keeps their history",
 		Version: version(),
 	}
-	root.AddCommand(newVersionCommand())
+	root.AddCommand(newServeCommand(), newVersionCommand())
 	cli.AddCommands(root, "Barid/"+version())
 	return root
 }

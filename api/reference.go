@@ -1,0 +1,74 @@
+package api
+
+import (
+	"bytes"
+	_ "embed" // for the page's template
+	"encoding/json"
+	"fmt"
+	"html/template"
+	"net/http"
+	"path"
+	"slices"
+	"sync"
+
+	"github.com/danielgtaylor/huma/v2"
+)
+
+//go:embed reference.html
+var referenceHTML string
+
+// reference is the OpenAPI document and its page for people, made on first use.
+type reference struct {
+	document, page func() ([]byte, error)
+}
+
+func newReference(routes []route) reference {
+	return reference{
+		document: sync.OnceValues(func() ([]byte, error) {
+			text, err := json.MarshalIndent(describeAPI(routes), "", "  ")
+			return append(text, '\n'), err
+		}),
+		page: sync.OnceValues(func() ([]byte, error) { return renderReference(routes) }),
+	}
+}
+
+func (r reference) serveDocument(w http.ResponseWriter, _ *http.Request) {
+	serveMade(w, typeJSON[0], r.document)
+}
+
+func (r reference) servePage(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'")
+	serveMade(w, "text/html; charset=utf-8", r.page)
+}
+
+func serveMade(w http.ResponseWriter, contentType string, made func() ([]byte, error)) {
+	body, err := made()
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", contentType)
+	_, _ = w.Write(body) // The caller has gone.
+}
+
+func renderReference(routes []route) ([]byte, error) {
+	page, err := template.New("").Funcs(template.FuncMap{
+		"base": path.Base, "has": slices.Contains[[]string], "text": fmt.Sprint,
+	}).Parse(referenceHTML)
+	if err != nil {
+		return nil, err
+	}
+	s := newSchemas()
+	data := struct {
+		Introduction string
+		Calls        []*huma.Operation
+		Webhooks     map[string]*huma.PathItem
+		Schemas      map[string]*huma.Schema
+	}{Introduction: introduction, Webhooks: s.webhooks(), Schemas: s.Map()}
+	for _, r := range routes {
+		data.Calls = append(data.Calls, s.operation(r))
+	}
+	var text bytes.Buffer
+	err = page.Execute(&text, data)
+	return text.Bytes(), err
+}
