@@ -17,6 +17,8 @@ const (
 	AdminKeyFile      = "admin.key"
 	EncryptionKeyFile = "encryption.key"
 	DatabaseFile      = "barid.db"
+	// nextKeyFile exists only while a rekey is unfinished.
+	nextKeyFile = "encryption.key.next"
 )
 
 const (
@@ -52,12 +54,14 @@ func (c *Config) EnsureKeys() (err error) {
 		return fmt.Errorf("data_dir: %w; choose a directory that this user can write", err)
 	}
 	if c.EncryptionKey == nil {
-		path := filepath.Join(c.DataDir, EncryptionKeyFile)
-		if exists(filepath.Join(c.DataDir, DatabaseFile)) && !exists(path) {
+		folder := Folder(c.DataDir)
+		if folder.holds(DatabaseFile) {
 			// A new key could not open the secrets there, and would hide the loss.
-			return fmt.Errorf("%s holds a database but not its key; restore %s or set encryption_key", c.DataDir, EncryptionKeyFile)
+			c.EncryptionKey, err = folder.EncryptionKey()
+		} else {
+			c.EncryptionKey, err = folder.ensureEncryptionKey(EncryptionKeyFile)
 		}
-		if c.EncryptionKey, err = keyFrom(path, base64.StdEncoding.EncodeToString, ParseEncryptionKey); err != nil {
+		if err != nil {
 			return err
 		}
 	}
@@ -76,6 +80,10 @@ func keyFrom[T any](path string, encode func([]byte) string, parse parser[T]) (k
 			return key, fmt.Errorf("create %s: %w", path, err)
 		}
 	}
+	return readKey(path, parse)
+}
+
+func readKey[T any](path string, parse parser[T]) (key T, err error) {
 	text, err := readFile(path)
 	if err != nil {
 		return key, err
@@ -89,12 +97,7 @@ func keyFrom[T any](path string, encode func([]byte) string, parse parser[T]) (k
 // createOnce makes a durable, owner-only file that appears whole or not at
 // all. When processes race, the first one's file stands.
 func createOnce(path, text string) error {
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	draft, err := os.CreateTemp(dir.Name(), ".key-*")
+	draft, err := os.CreateTemp(filepath.Dir(path), ".key-*")
 	if err != nil {
 		return err
 	}
@@ -106,7 +109,15 @@ func createOnce(path, text string) error {
 	if err := os.Link(draft.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return dir.Sync()
+	return syncDir(filepath.Dir(path))
+}
+
+func syncDir(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
 }
 
 func exists(path string) bool {

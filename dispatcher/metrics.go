@@ -24,6 +24,11 @@ type metrics struct {
 
 const mailPostponed = "postponed"
 
+var causes = []webhook.Cause{
+	webhook.CauseStatus, webhook.CauseRedirect, webhook.CauseTimeout, webhook.CauseDNS,
+	webhook.CauseRefused, webhook.CauseReset, webhook.CauseTLS, webhook.CauseBlocked,
+}
+
 func newMetrics(registry prometheus.Registerer, s *store.Store) *metrics {
 	registry.MustRegister(stateCollector{s})
 	auto := promauto.With(registry)
@@ -51,6 +56,9 @@ func newMetrics(registry prometheus.Registerer, s *store.Store) *metrics {
 	// A series that starts at zero shows its first increase.
 	for _, mode := range []string{string(webhook.Live), string(webhook.Test)} {
 		m.attempts.WithLabelValues(mode, "succeeded")
+		for _, cause := range causes {
+			m.attempts.WithLabelValues(mode, string(cause))
+		}
 		m.failed.WithLabelValues(mode)
 		m.firstAttempt.WithLabelValues(mode)
 	}

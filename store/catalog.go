@@ -134,7 +134,11 @@ func lockCatalog() statement { return sqlf(`SELECT version FROM catalog FOR UPDA
 
 // nextVersion locks the catalog and returns the version of this transaction's changes.
 func (tx *Tx) nextVersion(ctx context.Context) (int64, error) {
-	err := tx.db.run(ctx, sqlf(`UPDATE catalog SET version = version + 1 RETURNING version`).into(&tx.hint.Catalog))
+	var check []byte
+	err := tx.db.run(ctx, sqlf(`UPDATE catalog SET version = version + 1 RETURNING version, key_check`).into(&tx.hint.Catalog, &check))
+	if err == nil { // A process that slept through Rekey must seal nothing with the old key.
+		_, err = tx.store.sealer.open(0, check)
+	}
 	return tx.hint.Catalog, err
 }
 

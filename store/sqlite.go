@@ -41,7 +41,7 @@ type sqliteJob struct {
 	done chan error
 }
 
-func openSQLite(dir string) (*sqlite, error) {
+func openSQLite(dir string, moving bool) (*sqlite, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("data_dir: %w", err)
 	}
@@ -50,6 +50,9 @@ func openSQLite(dir string) (*sqlite, error) {
 		return nil, fmt.Errorf("lock data_dir: %w", err)
 	} else if !mine {
 		return nil, fmt.Errorf("another barid process is using %s; stop it, or set data_dir to another folder", dir)
+	}
+	if err := refuseMoved(dir); err != nil && !moving {
+		return nil, errors.Join(err, folder.Unlock())
 	}
 	db := &sqlite{path: filepath.Join(dir, sqliteFile), folder: folder, jobs: make(chan sqliteJob), closing: make(chan struct{}), closed: make(chan struct{})}
 	if err := db.connect(db.path); err != nil {

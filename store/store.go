@@ -22,6 +22,8 @@ type Options struct {
 	DataDir       string
 	EncryptionKey []byte
 	Log           *slog.Logger
+	// Moving opens a DataDir even if MoveTo has retired it, so that a move can be repeated.
+	Moving bool
 	// Now replaces the database's clock, so that tests can run through days.
 	Now func() time.Time
 }
@@ -59,7 +61,7 @@ func Open(ctx context.Context, o Options) (_ *Store, err error) {
 	if o.DatabaseURL != "" {
 		s.db, err = openPostgres(ctx, o.DatabaseURL)
 	} else {
-		s.db, err = openSQLite(o.DataDir)
+		s.db, err = openSQLite(o.DataDir, o.Moving)
 	}
 	if err != nil {
 		return nil, err

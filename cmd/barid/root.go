@@ -15,6 +15,7 @@ func newRootCommand() *cobra.Command {
 		Version: version(),
 	}
 	root.AddCommand(newServeCommand(), newVersionCommand())
+	cli.AddGroup(root, "Look after the database (with the settings of serve):", newBackupCommand(), newMoveCommand(), newRekeyCommand())
 	cli.AddCommands(root, "Barid/"+version())
 	return root
 }
