@@ -14,7 +14,7 @@ func newRootCommand() *cobra.Command {
 		Short:   "Barid delivers signed webhooks to merchants, and keeps their history",
 		Version: version(),
 	}
-	root.AddCommand(newServeCommand(), newVersionCommand())
+	root.AddCommand(newDemoCommand(), newServeCommand(), newVersionCommand())
 	cli.AddGroup(root, "Look after the database (with the settings of serve):", newBackupCommand(), newMoveCommand(), newRekeyCommand())
 	cli.AddCommands(root, "Barid/"+version())
 	return root
