@@ -3,8 +3,6 @@ package testbed
 import (
 	"errors"
 	"fmt"
-	"math/rand/v2"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -136,18 +134,3 @@ func scratch(name string) (dir string, remove func(), err error) {
 		}
 	}, nil
 }
-
-// FreeAddr returns a loopback address on which nothing listens. Its port lies
-// below the range that the kernel hands out, so no outgoing connection takes
-// it while a server is down.
-func FreeAddr() (addr string, err error) {
-	for range 100 {
-		var l net.Listener
-		if l, err = net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(12000+rand.IntN(20000))); err == nil {
-			return l.Addr().String(), l.Close()
-		}
-	}
-	return "", fmt.Errorf("find a free port: %w", err)
-}
-
-func port(addr string) string { return addr[strings.LastIndexByte(addr, ':')+1:] }

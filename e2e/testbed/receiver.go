@@ -111,7 +111,7 @@ func (r *Receiver) Stop() {
 // Restart stops the receiver if it is running, and listens again.
 func (r *Receiver) Restart() error {
 	r.Stop()
-	listener, err := net.Listen("tcp", r.addr)
+	listener, err := listen(r.addr)
 	if err != nil {
 		return err
 	}

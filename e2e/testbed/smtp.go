@@ -6,7 +6,6 @@ import (
 	"mime"
 	"mime/multipart"
 	"mime/quotedprintable"
-	"net"
 	"net/mail"
 	"net/textproto"
 	"slices"
@@ -77,7 +76,7 @@ func (s *SMTP) Stop() {
 // Restart stops the server if it is running, and listens again.
 func (s *SMTP) Restart() error {
 	s.Stop()
-	listener, err := net.Listen("tcp", s.Addr)
+	listener, err := listen(s.Addr)
 	if err != nil {
 		return err
 	}
