@@ -133,6 +133,8 @@ func describe(t reflect.Type) string {
 		return "an RFC 3339 time such as 2026-05-01T12:00:00Z (in a query, write + as %2B)"
 	}
 	switch t.Kind() {
+	case reflect.Pointer:
+		return describe(t.Elem())
 	case reflect.Bool:
 		return "true or false"
 	case reflect.Int:
