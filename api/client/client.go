@@ -51,6 +51,9 @@ func New(baseURL, key string) (*Client, error) {
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.RawQuery != "" || u.Fragment != "" {
 		return nil, errors.New("the engine's URL must look like http://127.0.0.1:8080")
 	}
+	if strings.HasSuffix(strings.TrimRight(u.Path, "/"), "/v1") {
+		return nil, errors.New("the engine's URL must not end in /v1, which each call adds")
+	}
 	if key == "" || strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return nil, errors.New("the API key must be one word of printable ASCII")
 	}

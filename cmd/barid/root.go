@@ -14,8 +14,9 @@ func newRootCommand() *cobra.Command {
 		Short:   "Barid delivers signed webhooks to merchants, and keeps their history",
 		Version: version(),
 	}
-	root.AddCommand(newDemoCommand(), newServeCommand(), newVersionCommand())
-	cli.AddGroup(root, "Look after the database (with the settings of serve):", newBackupCommand(), newMoveCommand(), newRekeyCommand())
+	root.AddCommand(newVersionCommand())
+	cli.AddGroup(root, "Run an engine:", newDemoCommand(), newServeCommand())
 	cli.AddCommands(root, "Barid/"+version())
+	cli.AddGroup(root, "Look after the database (with the settings of serve):", newBackupCommand(), newMoveCommand(), newRekeyCommand())
 	return root
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/webhook"
 )
 
 func TestAllThatTheDemoInvitesToWorks(t *testing.T) {
@@ -42,7 +43,13 @@ func TestAllThatTheDemoInvitesToWorks(t *testing.T) {
 	disabled := u.barid("endpoints").exits(0).prints("qvard", "standard", "enabled (failing)").await(`(ep_\w+) .*disabled \(gone\)`)
 	u.barid("recover", disabled, "--since", "1h", "--yes").exits(5).warns("barid endpoints enable")
 	u.barid("endpoints", "enable", disabled).exits(0)
-	u.barid("recover", disabled, "--since", "1h", "--yes").exits(0).prints("13 of 13 delivered")
+	testbed.Eventually(t, "the one pending delivery to resume", func() bool {
+		return object[webhook.Event](u, "events", "find", "4001").Verdict.State == webhook.VerdictDelivered
+	})
+	u.barid("recover", disabled, "--since", "1h", "--yes").exits(0).prints("12 of 12 delivered")
+	testbed.Eventually(t, "the steady merchant's first fare", func() bool {
+		return strings.Contains(u.barid("events", "--reference", "50001").exits(0).stdout.String(), "delivered")
+	})
 
 	if complaints := demo.interrupted(0).stderr.String(); complaints != "" {
 		t.Errorf("the demo complained: %s", complaints)

@@ -24,7 +24,8 @@ func TestListenForwardsNewTestEventsSignedThroughARestart(t *testing.T) {
 	u.must(err)
 	laptop := testbed.NewReceiver(t, testbed.Statuses(500, 200))
 	u.publish(webhook.Test, "payment.succeeded", "past")
-	c := u.with(testbed.Settings{"key": key.Key}).barid("listen", "--account", u.account, "--forward-to", laptop.URL, "--event-types", "payment.*")
+	c := u.with(testbed.Settings{"key": key.Key}).barid("listen", "--account", u.account,
+		"--forward-to", strings.TrimPrefix(laptop.URL, "http://"), "--events", "payment.*")
 	secret := webhook.Secret(c.await(`Signing secret: (\S+)`))
 
 	u.publish(webhook.Live, "payment.succeeded", "live")

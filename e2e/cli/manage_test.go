@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/barid/barid/api/client"
 	"github.com/barid/barid/e2e/testbed"
 	"github.com/barid/barid/webhook"
 )
@@ -78,18 +79,22 @@ func TestMistakesGetACureAndAnExitCode(t *testing.T) {
 		cause string
 	}{
 		{nil, "evnts", 2, "Did you mean"},
-		{nil, "endpoints lst", 2, "unknown command"},
+		{nil, "trigger payment.succeeded", 2, "publish"},
+		{nil, "events 1042", 2, "one of find, list, resend, show"},
+		{nil, "events resend 1042", 2, "barid events find"},
+		{nil, "check shop.example/webhooks --secret whsec_1", 2, "must start with http"},
 		{nil, "events --mode prod", 2, "live, test"},
 		{nil, "keys create --name shop --role support --account=", 2, "empty"},
 		{nil, "events --since 3", 2, "3d"},
 		{nil, "events show 1042", 2, "not an event id"},
-		{nil, "events show evt_live_0200000000000", 4, "evt_live_0200000000000"},
+		{nil, "events retrieve evt_live_0200000000000", 4, "evt_live_0200000000000"},
 		{nil, "recover ep_0200000000000", 2, `"since"`},
 		{nil, "publish missing.jsonl", 2, "missing.jsonl"},
 		{nil, "publish --account a --mode test --type a.b", 2, "--payload"},
 		{nil, "publish --account a --type a.b --payload {}", 2, "mode"},
 		{testbed.Settings{"key": ""}, "events", 3, "BARID_KEY"},
 		{testbed.Settings{"url": "localhost:8080"}, "events", 2, "BARID_URL"},
+		{testbed.Settings{"url": u.env["url"] + "/v1/"}, "events", 2, "must not end in /v1"},
 	} {
 		u.with(test.env).barid(strings.Fields(test.line)...).exits(test.code).warns(test.cause)
 	}
@@ -101,4 +106,21 @@ func TestVersionAndCompletion(t *testing.T) {
 	u.barid("version").exits(0).prints("barid dev (go")
 	u.barid("completion", "bash").exits(0).prints("complete -o default -F __start_barid barid")
 	u.barid("__complete", "keys", "create", "--role", "").exits(0).prints("publisher\nsupport\n")
+}
+
+func TestTabCompletesWhatTheEngineHas(t *testing.T) {
+	u := newUser(t)
+	_, endpoint := u.shop(webhook.Test, nil)
+	event := u.publish(webhook.Test, "payment.succeeded", "1").ID
+	key, err := u.api.CreateKey(t.Context(), client.NewKey{Name: "laptop", Role: webhook.RoleMerchant, Account: endpoint.Account})
+	u.must(err)
+	merchant := u.with(testbed.Settings{"key": key.Key})
+
+	merchant.barid("__complete", "events", "--account", "").exits(0).prints(u.account + "\n")
+	merchant.barid("__complete", "recover", "").exits(0).prints(endpoint.ID.String() + "\ttest " + u.account)
+	merchant.barid("__complete", "resend", "").exits(0).prints(event.String() + "\tpayment.succeeded")
+	u.barid("__complete", "keys", "revoke", "").exits(0).prints(key.ID.String() + "\tmerchant")
+	if refused := merchant.barid("__complete", "keys", "revoke", "").exits(0); strings.Contains(refused.stdout.String(), "key_") {
+		t.Errorf("a merchant is offered keys: %s", refused)
+	}
 }

@@ -5,8 +5,10 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -16,6 +18,9 @@ import (
 
 // defaultURL is where barid serve listens unless told otherwise.
 const defaultURL = "http://127.0.0.1:8080"
+
+// showAliases are what other tools call show.
+var showAliases = []string{"get", "retrieve"}
 
 // AddCommands adds the commands to root. Requests to handlers carry userAgent,
 // as the engine's do.
@@ -67,15 +72,24 @@ func local(cmd *cobra.Command, act action) *cobra.Command {
 // remote is local for an action that calls the engine.
 func remote(cmd *cobra.Command, act action) *cobra.Command {
 	return local(cmd, func(ctx context.Context, r *run) (err error) {
-		key := os.Getenv("BARID_KEY")
-		if key == "" {
-			return failf(exitDenied, "BARID_KEY is not set; for an embedded engine: export BARID_KEY=$(cat barid-data/admin.key)")
-		}
-		if r.api, err = client.New(cmp.Or(os.Getenv("BARID_URL"), defaultURL), key); err != nil {
-			return failf(exitBadInput, "%v; check BARID_URL and BARID_KEY", err)
+		if r.api, err = connect(); err != nil {
+			return err
 		}
 		return unreachable(act(ctx, r))
 	})
+}
+
+// connect returns a client for the engine that the environment names.
+func connect() (*client.Client, error) {
+	key := os.Getenv("BARID_KEY")
+	if key == "" {
+		return nil, failf(exitDenied, "BARID_KEY is not set; for an embedded engine: export BARID_KEY=$(cat barid-data/admin.key)")
+	}
+	api, err := client.New(cmp.Or(os.Getenv("BARID_URL"), defaultURL), key)
+	if err != nil {
+		return nil, failf(exitBadInput, "%v; check BARID_URL and BARID_KEY", err)
+	}
+	return api, nil
 }
 
 // group returns a command that lists by itself, and has list and others below it.
@@ -84,5 +98,15 @@ func group(use, short string, list func() *cobra.Command, others ...*cobra.Comma
 	cmd.Use, cmd.Short = use, short
 	cmd.AddCommand(list())
 	cmd.AddCommand(others...)
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return nil
+		}
+		var names []string
+		for _, below := range cmd.Commands() {
+			names = append(names, below.Name())
+		}
+		return fmt.Errorf("unknown command %q; after %s comes one of %s", args[0], use, strings.Join(names, ", "))
+	}
 	return cmd
 }

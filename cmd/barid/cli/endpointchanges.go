@@ -40,7 +40,7 @@ func createEndpointCommand() *cobra.Command {
 		Short:   "Create an endpoint, and print its secret once",
 		Example: "  barid endpoints create --account acct_1 --mode test --url https://shop.example/webhooks",
 	}
-	textFlag(cmd, &account, "account", "the merchant's account")
+	accountFlag(cmd, &account, "the merchant's account")
 	modeFlag(cmd, &wanted.Mode, "the mode of the events that it takes")
 	changeFlags(cmd, &given)
 	textFlag(cmd, &wanted.Profile, "profile", "xpay, qvard, standard or one from the engine's settings")

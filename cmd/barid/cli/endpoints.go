@@ -14,16 +14,18 @@ import (
 )
 
 func endpointsCommand() *cobra.Command {
-	return group("endpoints", "List and manage merchants' endpoints", listEndpointsCommand,
+	cmd := group("endpoints", "List and manage merchants' endpoints", listEndpointsCommand,
 		showEndpointCommand(), createEndpointCommand(), updateEndpointCommand(), deleteEndpointCommand(),
 		enableCommand(), disableCommand(), rotateSecretCommand(), finishRotationCommand(), testEndpointCommand())
+	cmd.SuggestFor = []string{"webhook_endpoints", "webhooks"}
+	return cmd
 }
 
 func listEndpointsCommand() *cobra.Command {
 	var account webhook.AccountID
 	var mode webhook.Mode
 	cmd := &cobra.Command{Use: "list", Short: "List endpoints"}
-	textFlag(cmd, &account, "account", "only this account")
+	accountFlag(cmd, &account, "only this account")
 	modeFlag(cmd, &mode, "only this mode")
 	limit := cmd.Flags().Uint("limit", 200, "how many at most; 0 for all")
 	return remote(cmd, func(ctx context.Context, r *run) error {
@@ -56,7 +58,7 @@ func endpointsOf(ctx context.Context, api *client.Client, only webhook.AccountID
 }
 
 func showEndpointCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "show ENDPOINT", Short: "Show an endpoint and its health"}
+	cmd := &cobra.Command{Use: "show ENDPOINT", Aliases: showAliases, Short: "Show an endpoint and its health"}
 	return remoteOn(cmd, func(ctx context.Context, r *run, id webhook.EndpointID) error {
 		return r.printEndpoint(r.api.Endpoint(ctx, id))
 	})

@@ -15,12 +15,12 @@ import (
 
 func eventsCommand() *cobra.Command {
 	return group("events", "List events, find one by its reference, and show its timeline",
-		listEventsCommand, findEventsCommand(), showEventCommand())
+		listEventsCommand, findEventsCommand(), showEventCommand(), resendCommand())
 }
 
 // scopeFlags adds the filters that every view of events has.
 func scopeFlags(cmd *cobra.Command, filter *client.EventFilter) {
-	textFlag(cmd, &filter.Account, "account", "only this account")
+	accountFlag(cmd, &filter.Account, "only this account")
 	modeFlag(cmd, &filter.Mode, "only this mode")
 	textFlag(cmd, &filter.Type, "type", "only this type, or a prefix such as 'charge.*'")
 }
@@ -84,7 +84,7 @@ func findEventsCommand() *cobra.Command {
 }
 
 func showEventCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "show EVENT", Short: "Show an event's verdict, and every attempt at each endpoint"}
+	cmd := &cobra.Command{Use: "show EVENT", Aliases: showAliases, Short: "Show an event's verdict, and every attempt at each endpoint"}
 	payloadOnly := cmd.Flags().Bool("payload", false, "print only the payload, byte for byte")
 	return remoteOn(cmd, func(ctx context.Context, r *run, id webhook.EventID) error {
 		if !*payloadOnly {

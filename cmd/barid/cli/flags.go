@@ -56,7 +56,7 @@ func choiceFlag[T ~string](cmd *cobra.Command, dst *T, name, usage string, choic
 		}
 		return T(text), nil
 	})
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)))
+	completeFlag(cmd, name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
 }
 
 func texts[T ~string](values []T) []string {
@@ -65,6 +65,11 @@ func texts[T ~string](values []T) []string {
 		words[i] = string(value)
 	}
 	return words
+}
+
+func accountFlag(cmd *cobra.Command, dst *webhook.AccountID, usage string) {
+	textFlag(cmd, dst, "account", usage)
+	completeFlag(cmd, "account", completeAccounts)
 }
 
 func modeFlag(cmd *cobra.Command, dst *webhook.Mode, usage string) {
@@ -174,7 +179,7 @@ func oneArg(cmd *cobra.Command, args []string) error {
 
 // remoteOn is remote for a command whose one argument is an id.
 func remoteOn[ID any, P idPointer[ID]](cmd *cobra.Command, act func(context.Context, *run, ID) error) *cobra.Command {
-	cmd.Args, cmd.ValidArgsFunction = oneArg, cobra.NoFileCompletions
+	cmd.Args, cmd.ValidArgsFunction = oneArg, completeID[ID]()
 	return remote(cmd, func(ctx context.Context, r *run) error {
 		id, err := parseID[ID, P](r.args[0])
 		if err != nil {

@@ -32,7 +32,7 @@ func createKeyCommand() *cobra.Command {
 	textFlag(cmd, &wanted.Name, "name", "who or what uses it, for the audit log")
 	choiceFlag(cmd, &wanted.Role, "role", "what it may do",
 		webhook.RoleAdmin, webhook.RolePublisher, webhook.RoleSupport, webhook.RoleMerchant, webhook.RoleMonitor)
-	textFlag(cmd, &wanted.Account, "account", "confine it to this account")
+	accountFlag(cmd, &wanted.Account, "confine it to this account")
 	modeFlag(cmd, &wanted.Mode, "confine it to this mode")
 	required(cmd, "name", "role")
 	return remote(cmd, func(ctx context.Context, r *run) error {
@@ -50,7 +50,7 @@ func createKeyCommand() *cobra.Command {
 }
 
 func revokeKeyCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "revoke KEY_ID", Short: "Revoke an API key, and the sessions that came from it"}
+	cmd := &cobra.Command{Use: "revoke KEY_ID", Aliases: []string{"delete"}, Short: "Revoke an API key, and the sessions that came from it"}
 	return remoteOn(cmd, func(ctx context.Context, r *run, id webhook.KeyID) error {
 		if err := r.api.RevokeKey(ctx, id); err != nil {
 			return err

@@ -28,9 +28,10 @@ secret that it prints. It opens no port and creates no endpoint. Each event is
 tried once, in order.`,
 		Example: "  barid listen --account acct_1 --forward-to http://localhost:3000/webhooks",
 	}
-	textFlag(cmd, &endpoint.Account, "account", "the merchant's account")
+	accountFlag(cmd, &endpoint.Account, "the merchant's account")
 	textFlag(cmd, &endpoint.URL, "forward-to", "the handler's URL")
 	typesFlag(cmd, &endpoint.EventTypes, "only these types, such as 'payment.*,refund.created'")
+	cmd.Flags().Var(cmd.Flag("event-types").Value, "events", "the Stripe CLI's name for --event-types")
 	handlerAt := handlerFlags(cmd, userAgent)
 	required(cmd, "account", "forward-to")
 	return remote(cmd, func(ctx context.Context, r *run) error {

@@ -26,9 +26,10 @@ and does not stop the rest. Flags fill in the fields that an event leaves out.`,
       --reference order=1042 --payload '{"id":"pay_1","amount":25000}'
   barid publish events.jsonl --idempotency-key import-may
   export-payments | barid publish`,
-		Args: cobra.MaximumNArgs(1),
+		Args:       cobra.MaximumNArgs(1),
+		SuggestFor: []string{"trigger", "send"},
 	}
-	textFlag(cmd, &event.Account, "account", "the merchant's account")
+	accountFlag(cmd, &event.Account, "the merchant's account")
 	modeFlag(cmd, &event.Mode, "the event's mode")
 	textFlag(cmd, &event.Type, "type", "the event's type, such as payment.succeeded")
 	textFlag(cmd, &payload, "payload", "a JSON object, or @FILE, or @- for standard input")

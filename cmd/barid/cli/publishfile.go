@@ -41,16 +41,17 @@ func publishFile(ctx context.Context, r *run, defaults webhook.Publication) erro
 		u.name = "standard input"
 	}
 	err = u.publishAll(ctx, file)
-	u.summarize()
 	switch {
-	case err != nil:
+	case u.entries == 0 && err != nil:
 		return err
-	case u.refused > 0:
-		return failf(codeOf(u.firstRefusal), "%d of %s refused", u.refused, terminal.Count(u.entries, "event", "events"))
 	case u.entries == 0 && defaults.Type != "" && len(r.args) == 0:
 		return failf(exitBadInput, "%s holds no events; to publish one from flags, give --payload", u.name)
 	}
-	return nil
+	u.summarize()
+	if err == nil && u.refused > 0 {
+		return failf(codeOf(u.firstRefusal), "%d of %s refused", u.refused, terminal.Count(u.entries, "event", "events"))
+	}
+	return err
 }
 
 // publishAll sends one batch at a time, so that events keep their order, and

@@ -52,7 +52,7 @@ recovery runs in the engine, so it goes on if this command is interrupted.`,
 		if finished {
 			preview = r.out
 		}
-		preview.Linef("%s since %s undelivered at %s", terminal.Count(total, "event", "events"), when(plan.Since), endpoint.URL)
+		preview.Linef("%s has missed %s since %s.", endpoint.URL, terminal.Count(total, "event", "events"), when(plan.Since))
 		if finished {
 			return nil
 		}

@@ -30,9 +30,10 @@ An event goes to every endpoint that it has a delivery for, or only to --endpoin
 which need not have had it before. Each gets one attempt.`,
 		Example:           "  barid resend dlv_0200000000000 --reason 'ticket 7781'",
 		Args:              oneArg,
-		ValidArgsFunction: cobra.NoFileCompletions,
+		ValidArgsFunction: completeEvents,
 	}
 	flagOf(cmd, &endpoint, "endpoint", "id", "send the event to this endpoint alone", parseID[webhook.EndpointID])
+	completeFlag(cmd, "endpoint", completeEndpoints)
 	reasonFlag(cmd, &reason)
 	wait := waitFlag(cmd)
 	return remote(cmd, func(ctx context.Context, r *run) error {
@@ -46,7 +47,7 @@ which need not have had it before. Each gets one attempt.`,
 		}
 		id, err := parseID[webhook.DeliveryID](r.args[0])
 		if err != nil {
-			return err
+			return failf(exitBadInput, "%q is not the id of a delivery (dlv_…) or an event (evt_…); to look up a reference, use barid events find", r.args[0])
 		}
 		if endpoint != 0 {
 			return failf(exitBadInput, "a delivery has its endpoint already; --endpoint goes with an event's id")
@@ -113,7 +114,7 @@ func (r *run) report(ctx context.Context, wait time.Duration, deliveries ...webh
 			printDelivery(r.out, d)
 		}
 		if wait > 0 && d.Status != webhook.Succeeded {
-			outcome = failf(exitFailed, "not delivered: %s is %s", d.ID, d.Status)
+			outcome = failf(exitFailed, "%s was not delivered (%s)", d.ID, d.Status)
 		}
 	}
 	return outcome

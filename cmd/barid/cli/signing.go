@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"os"
+	"regexp"
 	"strings"
 	"time"
 
@@ -41,6 +42,9 @@ func (s *signing) resolve(fallback webhook.Secret) (webhook.Profile, webhook.Sec
 	return profile, secret, nil
 }
 
+// thisMachine matches a URL with no scheme for which plain http is a safe guess.
+var thisMachine = regexp.MustCompile(`^(localhost|127\.0\.0\.1|\[::1\])(:\d+)?(/|$)`)
+
 // handlerFlags adds the flags that describe a handler, and returns what reads them.
 func handlerFlags(cmd *cobra.Command, userAgent string) func(url string, fallback webhook.Secret) (handler.Handler, error) {
 	h := handler.Handler{Timeout: 30 * time.Second, UserAgent: userAgent}
@@ -51,7 +55,9 @@ func handlerFlags(cmd *cobra.Command, userAgent string) func(url string, fallbac
 		if h.Profile, h.Secret, err = signing.resolve(fallback); err != nil {
 			return h, err
 		}
-		if h.URL = url; !strings.Contains(url, "://") {
+		if h.URL = url; thisMachine.MatchString(url) {
+			h.URL = "http://" + url
+		} else if !strings.Contains(url, "://") {
 			return h, failf(exitBadInput, "the URL must start with http:// or https://, as in http://localhost:3000/webhooks")
 		}
 		return h, h.Validate()

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/barid/barid/api/client"
+	"github.com/barid/barid/cmd/barid/terminal"
 	"github.com/barid/barid/webhook"
 )
 
@@ -30,9 +31,10 @@ const (
 func tailCommand() *cobra.Command {
 	var filter client.EventFilter
 	cmd := &cobra.Command{
-		Use:   "tail",
-		Short: "Print new events and their attempts as they happen",
-		Long:  "Print new events and their attempts as they happen, until interrupted. With --json, only the events.",
+		Use:        "tail",
+		SuggestFor: []string{"logs"},
+		Short:      "Print new events and their attempts as they happen",
+		Long:       "Print new events and their attempts as they happen, until interrupted. With --json, only the events.",
 	}
 	scopeFlags(cmd, &filter)
 	return remote(cmd, func(ctx context.Context, r *run) error {
@@ -147,7 +149,7 @@ func (t *tail) printNewAttempts(w *watch, deliveries []webhook.Delivery) (pendin
 	for _, d := range deliveries {
 		for _, attempt := range d.Attempts {
 			if attempt.Number > w.printed[d.ID] {
-				t.out.Attempt(fmt.Sprintf("%s attempt %d at %s", w.event, attempt.Number, attempt.URL), attempt)
+				t.out.Attempt(fmt.Sprintf("%s %s at %s", w.event, terminal.AttemptName(d.Kind, attempt), attempt.URL), attempt)
 				w.printed[d.ID] = attempt.Number
 			}
 		}

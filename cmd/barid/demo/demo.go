@@ -75,9 +75,11 @@ func Run(ctx context.Context, out *terminal.Printer, url, key string, once bool)
 	out.Blank()
 	if once {
 		out.Linef("Done, and the temporary folder is removed. Leave out --once to try the lines above.")
-	} else {
-		out.Linef("Serving until Ctrl-C, which removes the temporary folder. What the sample shops get shows here:")
-		<-ctx.Done()
+		return out.Err()
+	}
+	out.Linef("Serving until Ctrl-C, which removes the temporary folder. What you send to the sample shops shows here:")
+	if err := d.trade(ctx); ctx.Err() == nil {
+		return err
 	}
 	return out.Err()
 }

@@ -27,6 +27,7 @@ var (
 	bakery   = merchant{"sham-bakery", "مخبز الشام", "كعك بالسمسم", webhook.Qvard, []webhook.TypePattern{webhook.TypePattern(paid)}}
 	travel   = merchant{"delta-travel", "Delta Travel", "Night train to Aswan", webhook.XPay, []webhook.TypePattern{"payment.*", "refund.*"}}
 	gym      = merchant{"oasis-gym", "Oasis Gym", "One month's membership", webhook.Standard, nil}
+	cabs     = merchant{"cairo-cabs", "Cairo Cabs", "A ride across the river", webhook.XPay, nil}
 )
 
 // sample returns an event about one of a merchant's orders.
@@ -43,7 +44,7 @@ func sample(m merchant, mode webhook.Mode, eventType webhook.EventType, order in
 // one that keeps failing, and one that the engine has disabled.
 func (d *demo) seed(ctx context.Context) error {
 	var events []webhook.Publication
-	for i, m := range []merchant{bookshop, bakery, travel, gym} {
+	for i, m := range []merchant{bookshop, bakery, travel, gym, cabs} {
 		members := []webhook.Member{{Email: "developers@" + string(m.id) + ".example", Role: "developer"}}
 		if _, err := d.api.PutAccount(ctx, m.id, client.AccountChange{Name: &m.name, Members: members}); err != nil {
 			return err

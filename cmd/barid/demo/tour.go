@@ -70,10 +70,7 @@ func (d *demo) watch(ctx context.Context, id webhook.DeliveryID, attempts int, w
 			return err
 		}
 		for _, attempt := range delivery.Attempts[shown:] {
-			label := fmt.Sprintf("attempt %d", attempt.Number)
-			if delivery.Kind == webhook.KindResend {
-				label = "resend"
-			}
+			label := terminal.AttemptName(delivery.Kind, attempt)
 			if attempt.Succeeded() { // A shop accepts nothing that it has not verified.
 				label += ", signature verified"
 			}

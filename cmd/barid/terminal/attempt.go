@@ -6,6 +6,14 @@ import (
 	"github.com/barid/barid/webhook"
 )
 
+// AttemptName is "attempt 2", or the kind of a delivery that has only one.
+func AttemptName(kind webhook.DeliveryKind, a webhook.Attempt) string {
+	if kind != webhook.KindAutomatic {
+		return string(kind)
+	}
+	return fmt.Sprintf("attempt %d", a.Number)
+}
+
 // Attempt prints how an attempt went, behind a label.
 func (p *Printer) Attempt(label string, a webhook.Attempt) {
 	answer := string(a.Cause)
