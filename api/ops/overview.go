@@ -67,3 +67,40 @@ func (s *Service) Overview(ctx context.Context, c Caller, mode webhook.Mode, spa
 	o.Attention, err = s.withHealth(ctx, troubled[:min(len(troubled), maxAttention)]...)
 	return o, err
 }
+
+// Arrears counts up to most of the events that an endpoint has yet to accept.
+func (s *Service) Arrears(ctx context.Context, c Caller, id webhook.EndpointID, most int) (store.Arrears, error) {
+	if err := c.Require(Read); err != nil {
+		return store.Arrears{}, err
+	}
+	if _, err := s.endpoint(ctx, c, id); err != nil {
+		return store.Arrears{}, err
+	}
+	return s.store.Arrears(ctx, id, most)
+}
+
+// Activity is a delivery with its event, which has no payload or history.
+type Activity struct {
+	Delivery webhook.Delivery
+	Event    *webhook.Event
+}
+
+// Activity is Deliveries for people, who know an event by its type and references.
+func (s *Service) Activity(ctx context.Context, c Caller, f store.DeliveryFilter, p store.Paging) (page webhook.Page[Activity], err error) {
+	deliveries, err := s.Deliveries(ctx, c, f, p)
+	if err != nil {
+		return page, err
+	}
+	ids := make([]webhook.EventID, len(deliveries.Data))
+	for i, d := range deliveries.Data {
+		ids[i] = d.Event
+	}
+	events, err := s.store.EventHeads(ctx, ids)
+	for _, d := range deliveries.Data {
+		if event := events[d.Event]; event != nil { // Else the purge has just taken both.
+			page.Data = append(page.Data, Activity{d, event})
+		}
+	}
+	page.NextCursor = deliveries.NextCursor
+	return page, err
+}

@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
 	"github.com/barid/barid/api"
+	"github.com/barid/barid/api/console"
 	"github.com/barid/barid/api/ops"
 	"github.com/barid/barid/configs"
 	"github.com/barid/barid/dispatcher"
@@ -42,7 +43,11 @@ func assemble(cfg configs.Config, part role, db *store.Store, log *slog.Logger) 
 		Profiles: cfg.Profiles, DefaultProfile: cfg.DefaultProfile, Schedules: cfg.Schedules, Guard: guard,
 		MaxInFlight: cfg.Delivery.MaxInFlight, MaxEndpoints: cfg.MaxEndpoints, Log: log,
 	})
+	pages, err := console.New(console.Options{Ops: service, PublicURL: cfg.PublicURL, OIDC: console.OIDC(cfg.OIDC), Log: log})
+	if err != nil {
+		return nil, nil, err
+	}
 	return sending, api.New(api.Options{
-		Ops: service, Log: log, Metrics: metrics, WorkerOnly: part == roleWorker,
+		Ops: service, Console: pages, Log: log, Metrics: metrics, WorkerOnly: part == roleWorker,
 	}), nil
 }
