@@ -136,6 +136,19 @@ func TestTheDeadlineCoversTheLookup(t *testing.T) {
 	expect(t, send(t, s, request("https://shop.example")), 0, webhook.CauseTimeout, "looking up")
 }
 
+func TestADeadlineThatPassesWhileWeAreFrozenIsOurFault(t *testing.T) {
+	t.Parallel()
+	const timeout = 20 * time.Millisecond
+	s := newSender(t, Options{Timeout: timeout})
+	s.dialer.lookup = func(context.Context, string, string) ([]netip.Addr, error) {
+		time.Sleep(maxOversleep + 2*timeout) // deaf to the deadline, as a frozen process is
+		return []netip.Addr{localhost}, nil
+	}
+	if a, err := s.Send(t.Context(), request(named(serve(t, accept).URL, "shop.example"))); err == nil {
+		t.Errorf("the merchant was blamed: %s: %s", a.Cause, a.Message)
+	}
+}
+
 func TestRunningOutOfSocketsIsOurFault(t *testing.T) {
 	to := netip.AddrPortFrom(localhost, 443)
 	dialError := func(err error) error { return &net.OpError{Op: "dial", Err: os.NewSyscallError("socket", err)} }

@@ -81,10 +81,14 @@ func NewSender(o Options) *Sender {
 // Close drops the idle connections. Attempts in flight finish, and then drop theirs.
 func (s *Sender) Close() { s.pool.close() }
 
+// maxOversleep is how long past its deadline a failure may come to light. Any
+// later and we were frozen, perhaps with the merchant's answer waiting unread.
+const maxOversleep = time.Second
+
 // Send makes one attempt. Whatever the merchant's side does wrong is in the
 // Attempt. An error is a fault of ours, which must not count as an attempt: ctx
-// ended, the proxy is down, or we ran out of descriptors. The request may have
-// arrived all the same.
+// ended, the proxy is down, we were frozen, or we ran out of descriptors. The
+// request may have arrived all the same.
 //
 // The Attempt's RequestHeaders leave out webhook.DeliveryHeaders.
 func (s *Sender) Send(ctx context.Context, r Request) (webhook.Attempt, error) {
@@ -110,6 +114,9 @@ func (s *Sender) Send(ctx context.Context, r Request) (webhook.Attempt, error) {
 	failed, theirs := errors.AsType[*failure](err)
 	if !theirs {
 		return webhook.Attempt{}, err
+	}
+	if late := time.Since(began) - s.timeout; late > maxOversleep {
+		return webhook.Attempt{}, fmt.Errorf("this process stood still for at least %s of an attempt", late.Round(time.Second))
 	}
 	if s.dialer.proxy != nil && failed.silent {
 		if err := s.dialer.proxy.ping(ctx); err != nil {
