@@ -14,9 +14,9 @@ const (
 	reconcileEvery = time.Second
 	// recallAfter is how long a task may go untaken before it counts as lost.
 	recallAfter = 3 * time.Second
-	// A survey of the lanes is followed by a rest this many times as long, up to maxSurveyRest.
-	surveyRestFactor = 50
-	maxSurveyRest    = 10 * time.Second
+	// A survey is followed by this much rest for each lane that it found, up to maxSurveyRest.
+	restPerLane   = time.Millisecond
+	maxSurveyRest = 10 * time.Second
 )
 
 // takeOver counts what earlier schedulers left in flight, so that every
@@ -75,15 +75,12 @@ func (s *scheduler) countSockets(ctx context.Context) error {
 	return nil
 }
 
-// reconcileLanes finds the pending deliveries whose hints were lost. Its cost
-// follows the number of endpoints with a backlog, so it rests longer when they are many.
+// reconcileLanes finds the pending deliveries whose hints were lost.
 func (s *scheduler) reconcileLanes(ctx context.Context) (time.Duration, error) {
-	began := time.Now()
 	heads, err := s.Store.Heads(ctx)
 	if err != nil {
 		return 0, err
 	}
-	rest := min(max(surveyRestFactor*time.Since(began), reconcileEvery), maxSurveyRest)
 	if err := s.Store.Refresh(ctx); err != nil {
 		return 0, err
 	}
@@ -97,7 +94,13 @@ func (s *scheduler) reconcileLanes(ctx context.Context) (time.Duration, error) {
 			s.sweepLater(e.ID)
 		}
 	}
-	return rest, nil
+	return surveyRest(len(heads)), nil
+}
+
+// surveyRest follows the cost of a survey, which is its number of lanes. How
+// long it took is no guide: a database that has just stalled is when hints get lost.
+func surveyRest(lanes int) time.Duration {
+	return min(max(time.Duration(lanes)*restPerLane, reconcileEvery), maxSurveyRest)
 }
 
 // reconcileClaims frees the slots of tasks that were lost, of workers that
