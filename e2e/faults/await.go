@@ -25,6 +25,21 @@ func (r *rig) arrived() (n int) {
 	return n
 }
 
+// duplicates counts the requests so far that repeated an attempt.
+func (r *rig) duplicates() int {
+	type try struct {
+		delivery webhook.DeliveryID
+		attempt  int8
+	}
+	var arrivals []arrival
+	r.ledger.with(func(run *run) { arrivals = run.arrivals }) // it is only appended to
+	tries := make(map[try]bool, len(arrivals))
+	for _, a := range arrivals {
+		tries[try{a.delivery, a.attempt}] = true
+	}
+	return len(arrivals) - len(tries)
+}
+
 func (r *rig) awaitAcks() {
 	r.t.Helper()
 	before := r.publisher.acked.Load()
@@ -41,10 +56,14 @@ func (r *rig) awaitFlow() {
 // awaitCaughtUp waits until every delivery made so far has ended.
 func (r *rig) awaitCaughtUp() {
 	r.t.Helper()
-	var newest webhook.DeliveryID
-	r.ledger.with(func(run *run) { newest = run.receipts[len(run.receipts)-1].delivery })
+	var newest int64
+	r.await("the newest delivery", func() bool {
+		var err error
+		newest, err = r.db.number(r.t.Context(), `SELECT max(id) FROM deliveries`)
+		return err == nil
+	})
 	r.await("the deliveries so far to end", func() bool {
-		left, err := r.db.number(r.t.Context(), `SELECT count(*) FROM pending WHERE id <= $1`, int64(newest))
+		left, err := r.db.number(r.t.Context(), `SELECT count(*) FROM pending WHERE id <= $1`, newest)
 		return err == nil && left == 0
 	})
 }

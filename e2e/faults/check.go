@@ -38,7 +38,8 @@ type verdict struct {
 	// recovery is the longest time from the end of an outage to a request
 	// that was owed by then, repeats included.
 	recovery time.Duration
-	// delay is the longest time from a publisher's first try to the first request.
+	// delay is the longest time from when a request was due, which for a first
+	// attempt is the publisher's first try, to its arrival or its repeat's.
 	delay time.Duration
 
 	breaches map[promise]int
@@ -269,7 +270,7 @@ func (c *checker) checkRequests(h *history) {
 // checkTiming goes by the merchant's clock, and so needs no trust in Barid's.
 func (c *checker) checkTiming(h *history) {
 	first, last := map[int]moment{}, map[int]moment{}
-	for i, a := range h.arrivals {
+	for _, a := range h.arrivals {
 		number := int(a.attempt)
 		if _, again := first[number]; again {
 			c.duplicated++
@@ -289,9 +290,7 @@ func (c *checker) checkTiming(h *history) {
 		if h.to.conduct(h.number, number).stalls() {
 			continue
 		}
-		if i == 0 {
-			c.delay = max(c.delay, a.at-due)
-		}
+		c.delay = max(c.delay, a.at-due)
 		c.checkLateness(h, due, a.at)
 	}
 }

@@ -57,8 +57,8 @@ func (r *run) repeat(arrival int, at moment) {
 func TestCheckerMeasuresASoundRun(t *testing.T) {
 	t.Parallel()
 	v := check(soundRun())
-	if len(v.breaches) > 0 || v.events != 3 || v.lost != 0 || v.duplicated != 1 || v.recovery != 10*time.Second || v.delay != time.Second {
-		t.Errorf("got %+v, want 3 events, 1 duplicate, recovery in 10s and a delay of 1s", v)
+	if len(v.breaches) > 0 || v.events != 3 || v.lost != 0 || v.duplicated != 1 || v.recovery != 10*time.Second || v.delay != 14*time.Second {
+		t.Errorf("got %+v, want 3 events, 1 duplicate, recovery in 10s and a delay of 14s", v)
 	}
 }
 

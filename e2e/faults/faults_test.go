@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"cmp"
 	"runtime"
 	"testing"
 	"time"
@@ -26,7 +27,7 @@ func skewed(by time.Duration) plan {
 }
 
 var scenarios = []scenario{
-	{"Barid: kill -9 three times", onBoth, killNodes, plan{}},
+	{"Barid: kill -9 three times", onBoth, killNodes, plan{load: stream}},
 	{"Barid: a worker frozen past its lease", onProduction, freezeWorker, plan{}},
 	{"Barid: the scheduler frozen past its lease", onBoth, freezeScheduler, plan{}},
 	{"Barid: rolling restart", onBoth, rollingRestart, plan{}},
@@ -34,7 +35,7 @@ var scenarios = []scenario{
 	{"Barid: a second process on the data folder", onEmbedded, secondProcess, plan{}},
 	{"Barid: three nodes migrate at once, then a rolling restart", onProduction, rollingRestart, plan{tapped: true, prepare: (*rig).migrateTogether}},
 
-	{"Redis: flushed twice", onProduction, flushRedis, plan{}},
+	{"Redis: flushed twice", onProduction, flushRedis, plan{load: stream}},
 	{"Redis: killed", onProduction, killRedis, plan{}},
 	{"Redis: full", onProduction, fillRedis, plan{}},
 	{"Redis: unresponsive", onProduction, freezeRedis, plan{}},
@@ -73,19 +74,18 @@ func TestPromisesHoldThroughEachFault(t *testing.T) {
 		for _, on := range s.on {
 			t.Run(s.name+"/"+string(on), func(t *testing.T) {
 				t.Parallel()
-				s.run(t, on, trickle)
+				s.run(t, on)
 			})
 		}
 	}
 }
 
-func (s scenario) run(t *testing.T, on setup, l load) {
+func (s scenario) run(t *testing.T, on setup) {
 	r := newRig(t, on, s.plan, *seed)
 	r.addUsualMerchants()
-	r.underLoad(l, func() {
+	r.underLoad(cmp.Or(s.plan.load, trickle), func() {
 		r.awaitFlow()
 		r.suffer(s.fault)
-		r.awaitReady()
 		r.awaitFlow()
 	})
 	results.add(s.name, on, r.judge())

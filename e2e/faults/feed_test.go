@@ -60,17 +60,10 @@ func TestFeedReturnsAnEventThatCommitsAfterALaterOne(t *testing.T) {
 			r.addMerchant("shop", webhook.XPay, always(accept))
 			r.publisher.accounts = []webhook.AccountID{"shop"}
 			a, b := r.publisher.reserve(1), r.publisher.reserve(1)
-
-			held, release := hold(r)
-			release = sync.OnceFunc(release)
-			defer release()
-			var calls errgroup.Group
-			calls.Go(func() error { return r.publisher.insist(t.Context(), 0, a, 1) })
-			r.await("A to be held", held)
-			must(t, r.publisher.insist(t.Context(), 1, b, 1))
-
+			// The first events of a type wait for each other, so neither may be one.
+			must(t, r.publisher.insist(t.Context(), 0, r.publisher.reserve(1), 1))
 			var read []webhook.EventID
-			feed := r.publisher.nodes[1].Feed("shop", webhook.Live, "")
+			feed := r.publisher.nodes[1].Feed("shop", webhook.Live, "now")
 			poll := func() error {
 				for event, err := range feed.Events(t.Context()) {
 					if err != nil {
@@ -80,6 +73,16 @@ func TestFeedReturnsAnEventThatCommitsAfterALaterOne(t *testing.T) {
 				}
 				return nil
 			}
+			must(t, poll())
+
+			held, release := hold(r)
+			release = sync.OnceFunc(release)
+			defer release()
+			var calls errgroup.Group
+			calls.Go(func() error { return r.publisher.insist(t.Context(), 0, a, 1) })
+			r.await("A to be held", held)
+			must(t, r.publisher.insist(t.Context(), 1, b, 1))
+
 			var passedB atomic.Bool
 			calls.Go(func() (err error) {
 				defer passedB.Store(true)

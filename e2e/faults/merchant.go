@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -37,6 +38,8 @@ type merchant struct {
 	// mu is held across a rotation, since a new secret signs before we hear of it.
 	mu      sync.RWMutex
 	secrets []webhook.Secret
+
+	open atomic.Int32 // requests that it has yet to answer
 }
 
 func (m *merchant) listen(t *testing.T) {
@@ -60,6 +63,8 @@ func (m *merchant) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		return // the sender died part way, so nothing was received
 	}
 	a := m.read(req, body)
+	a.open = int16(m.open.Add(1))
+	defer m.open.Add(-1)
 	m.ledger.with(func(r *run) { r.arrivals = append(r.arrivals, a) })
 	m.conduct(int(a.number), int(a.attempt)).give(w, req)
 }

@@ -51,10 +51,12 @@ func (n node) health() health {
 	return h
 }
 
-// gauges returns the node's metrics by name, labels included.
-func (n node) gauges() map[string]float64 {
+// gauges are a node's metrics by name, labels included.
+type gauges map[string]float64
+
+func (n node) gauges() gauges {
 	_, body := n.get("/metrics")
-	values := map[string]float64{}
+	values := gauges{}
 	for line := range strings.Lines(string(body)) {
 		name, text, _ := strings.Cut(strings.TrimSpace(line), " ")
 		if value, err := strconv.ParseFloat(text, 64); err == nil {

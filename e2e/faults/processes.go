@@ -11,10 +11,10 @@ import (
 )
 
 var (
-	killNodes       = fault{strike: (*rig).killNodes, repeats: kills}
-	killScheduler   = fault{strike: func(r *rig) { r.killForGood(r.busyWorker(true)) }, repeats: 1}
-	freezeWorker    = fault{strike: func(r *rig) { r.freeze(r.busyWorker(false)) }, repeats: 1}
-	freezeScheduler = fault{strike: func(r *rig) { r.freeze(r.busyWorker(true)) }, repeats: 1}
+	killNodes       = fault{strike: (*rig).killNodes, repeats: kills, aimed: true}
+	killScheduler   = fault{strike: func(r *rig) { r.killForGood(r.busyWorker(true)) }, repeats: 1, aimed: true}
+	freezeWorker    = fault{strike: func(r *rig) { r.freeze(r.busyWorker(false)) }, repeats: 1, aimed: true}
+	freezeScheduler = fault{strike: func(r *rig) { r.freeze(r.busyWorker(true)) }, repeats: 1, aimed: true}
 	rollingRestart  = fault{strike: (*rig).rollingRestart}
 	longStop        = fault{strike: (*rig).longStop}
 	secondProcess   = fault{strike: (*rig).secondProcess}
@@ -32,6 +32,7 @@ func (r *rig) victims() (nodes []node) {
 	return nodes
 }
 
+// killNodes spreads its blows, so that in production each role takes one.
 func (r *rig) killNodes() {
 	victims := r.victims()
 	for i := range kills {
@@ -43,22 +44,34 @@ func (r *rig) killNodes() {
 // killForGood keeps a worker down until the other has done its work.
 func (r *rig) killForGood(n node) {
 	n.Kill()
-	r.awaitCaughtUp()
+	r.leaveToTheOthers()
 	must(r.t, n.Restart())
 }
 
 // busyWorker returns the scheduler, or another worker, with requests in flight.
-func (r *rig) busyWorker(scheduler bool) (busy node) {
-	r.await("a worker to have requests in flight", func() bool {
-		for _, n := range r.nodes {
-			if g := n.gauges(); g["barid_in_flight"] > 0 && (g["barid_scheduler"] == 1) == scheduler {
-				busy = n
-				return true
-			}
-		}
-		return false
+func (r *rig) busyWorker(scheduler bool) node {
+	return r.awaitNode("a worker to have requests in flight", func(g gauges) bool {
+		return g["barid_in_flight"] > 0 && isScheduler(g) == scheduler
 	})
-	return busy
+}
+
+func isScheduler(g gauges) bool { return g["barid_scheduler"] == 1 }
+
+func (r *rig) findNode(shows func(gauges) bool) (node, bool) {
+	for _, n := range r.nodes {
+		if shows(n.gauges()) {
+			return n, true
+		}
+	}
+	return node{}, false
+}
+
+func (r *rig) awaitNode(what string, shows func(gauges) bool) (n node) {
+	r.await(what, func() (found bool) {
+		n, found = r.findNode(shows)
+		return found
+	})
+	return n
 }
 
 // freeze stops a worker past its leases, and until any other has done its
@@ -67,7 +80,7 @@ func (r *rig) freeze(n node) {
 	must(r.t, n.Signal(syscall.SIGSTOP))
 	thaw := time.Now().Add(claimLease + time.Second)
 	if r.setup == production {
-		r.awaitCaughtUp()
+		r.leaveToTheOthers()
 	}
 	time.Sleep(time.Until(thaw))
 	must(r.t, n.Signal(syscall.SIGCONT))

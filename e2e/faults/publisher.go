@@ -29,8 +29,11 @@ type load struct {
 	batch   int           // events in a call; the first caller always sends one
 }
 
-// trickle is light enough for several scenarios to share two cores.
-var trickle = load{callers: 4, pause: 250 * time.Millisecond, batch: 1}
+var (
+	// trickle is light enough for several scenarios to share two cores.
+	trickle = load{callers: 4, pause: 250 * time.Millisecond, batch: 1}
+	stream  = load{callers: 4, pause: 50 * time.Millisecond, batch: 1}
+)
 
 // A publisher behaves as a careful service does: it repeats each call, with
 // the same idempotency keys and at the next node, until it is acknowledged.

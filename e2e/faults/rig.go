@@ -39,6 +39,9 @@ type fault struct {
 	// repeats is how many of its blows can lose the results of requests in
 	// flight. With none, a single duplicate fails the run.
 	repeats int
+	// aimed says that it is meant to lose some. A blow can miss by a hair, so
+	// it is struck until the merchants see a duplicate.
+	aimed bool
 }
 
 // A plan says how a rig differs from the usual.
@@ -48,6 +51,7 @@ type plan struct {
 	tapped      bool           // Postgres and Redis are reached through taps
 	gap         time.Duration  // between attempts
 	retention   time.Duration
+	load        load // as a rule a trickle
 	// prepare runs once the servers are up, before any node starts.
 	prepare func(*rig)
 }
@@ -69,6 +73,7 @@ type rig struct {
 	redisTap *tap
 	db       database
 	skew     time.Duration // of the database's clock from the nodes'
+	leftAt   moment        // see leaveToTheOthers
 
 	admin     *client.Client
 	publisher publisher
@@ -218,9 +223,30 @@ func (r *rig) whilePublishing(l load, take func(want int) int, work func()) {
 }
 
 func (r *rig) suffer(f fault) {
-	from := r.ledger.now()
-	f.strike(r)
-	r.ledger.with(func(run *run) { run.outages = append(run.outages, outage{span{from, r.ledger.now()}, f.repeats}) })
+	const maxStrikes = 5
+	before := r.duplicates()
+	for range maxStrikes {
+		from := r.ledger.now()
+		r.leftAt = 0
+		f.strike(r)
+		o := outage{span{from, cmp.Or(r.leftAt, r.ledger.now())}, f.repeats}
+		r.ledger.with(func(run *run) { run.outages = append(run.outages, o) })
+		r.awaitReady()
+		if !f.aimed {
+			return
+		}
+		if r.awaitCaughtUp(); r.duplicates() > before {
+			return
+		}
+	}
+	r.t.Fatalf("%d strikes caught no request in flight", maxStrikes)
+}
+
+// leaveToTheOthers waits while the remaining nodes make up for one that is
+// gone. Nobody mends anything, so the time to recover runs from now.
+func (r *rig) leaveToTheOthers() {
+	r.leftAt = r.ledger.now()
+	r.awaitCaughtUp()
 }
 
 // judge lets the backlog drain, stops the nodes and checks the run.

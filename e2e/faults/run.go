@@ -95,6 +95,7 @@ type arrival struct {
 	endpoint webhook.EndpointID
 	body     uint64 // a hash
 	number   int32  // read from the payload
+	open     int16  // how many the merchant then had in hand, this one included
 	attempt  int8
 	secret   int8 // which of the endpoint's secrets signed it, or noSecret
 	intact   bool // the body holds that number's payload, byte for byte

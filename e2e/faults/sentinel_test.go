@@ -7,7 +7,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/barid/barid/e2e/testbed"
 )
@@ -55,8 +54,8 @@ func TestSendingMovesToTheNewMasterAfterASentinelFailover(t *testing.T) {
 				must(t, r.redis.Signal(blow))
 				redis.awaitAll(r, "the replica to be promoted", "status=ok,address="+redis.replica.Addr)
 			}}
-			s := scenario{name: "Redis: Sentinel failover, the master " + name, fault: failover, plan: plan{prepare: redis.start}}
-			s.run(t, production, load{callers: 8, pause: 50 * time.Millisecond, batch: 1})
+			s := scenario{name: "Redis: Sentinel failover, the master " + name, fault: failover, plan: plan{load: stream, prepare: redis.start}}
+			s.run(t, production)
 		})
 	}
 }

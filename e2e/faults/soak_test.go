@@ -106,7 +106,6 @@ func (r *rig) floodThrough(f fault, n int) {
 		defer mended.Store(true)
 		r.await("the flood to be under way", func() bool { return r.publisher.acked.Load() >= before+int64(n/4) })
 		r.suffer(f)
-		r.awaitReady()
 	})
 }
 
