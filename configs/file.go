@@ -7,6 +7,7 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"sort"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -34,6 +35,9 @@ func parseYAML(source string, text []byte) (value, error) {
 			return root, nil
 		case err != nil:
 			why := anchorName.ReplaceAllString(strings.TrimPrefix(err.Error(), "yaml: "), "after *")
+			if !strings.HasPrefix(why, "line ") {
+				why = fmt.Sprintf("line %d: %s", faultyLine(text), why)
+			}
 			return root, fmt.Errorf("%s: not valid YAML: %s; save it as UTF-8, indent with spaces, and quote values that hold punctuation", source, why)
 		}
 		next := root.child("", document.Content[0])
@@ -45,6 +49,16 @@ func parseYAML(source string, text []byte) (value, error) {
 		}
 		root = next
 	}
+}
+
+// faultyLine finds a fault that the parser does not place: one on the first
+// line, a bad byte or an unknown alias. The text is sound up to that line.
+func faultyLine(text []byte) int {
+	lines := bytes.SplitAfter(text, []byte("\n"))
+	return 1 + sort.Search(len(lines)-1, func(i int) bool {
+		err := yaml.Unmarshal(bytes.Join(lines[:i+1], nil), new(yaml.Node))
+		return err != nil && !strings.HasPrefix(err.Error(), "yaml: line ")
+	})
 }
 
 // find returns the values that the mapping v holds for the settings, by their

@@ -204,7 +204,8 @@ var badFiles = []struct {
 	{"public_url: https://example.com/hooks", []string{"public_url:", "only the scheme"}},
 	{"listen: :80\n---\nlisten: :81", []string{":3:", "second YAML document"}},
 	{"delivery:\n\ttimeout: 5s", []string{"barid.yaml: not valid YAML: line 2", "spaces"}},
-	{"api_version: caf\xe9\n", []string{"UTF-8"}},
+	{"retention: 1d\nschedules.test: [1s,\n  2s]\n# caf\xe9 au lait\nlisten: :80\n", []string{"line 4:", "UTF-8"}},
+	{"```yaml\nretention: 1d\n```\n", []string{"not valid YAML: line 1:"}},
 
 	{"admin_key: SECRET", []string{"admin_key:", "32 or more", "openssl"}},
 	{"admin_key=SECRET", []string{":1:", "key: value"}},

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -121,8 +122,10 @@ func encodeEvent(event webhook.Publication, defaultKey string) ([]byte, *webhook
 // checkPayload makes sure that a payload, which is spliced in as it is, cannot
 // add fields to the request around it.
 func checkPayload(payload webhook.Payload) *webhook.Problem {
-	if len(payload) > 0 && !json.Valid(payload) {
-		return webhook.Invalid("payload", "must be a JSON object: %v", json.Unmarshal(payload, new(struct{})))
+	if len(payload) == 0 || json.Valid(payload) {
+		return nil
 	}
-	return nil
+	syntax, _ := errors.AsType[*json.SyntaxError](json.Unmarshal(payload, new(struct{})))
+	line := 1 + bytes.Count(payload[:syntax.Offset], []byte("\n"))
+	return webhook.Invalid("payload", "must be a JSON object: on its line %d, %v", line, syntax)
 }

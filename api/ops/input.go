@@ -56,7 +56,7 @@ func onField(field string, p *webhook.Problem) error {
 }
 
 func errAccountID() error {
-	return webhook.Invalid("account", "must be 1 to 128 of letters, digits and _.:-")
+	return webhook.Invalid("account", "must be 1 to 128 of ASCII letters, digits and _.:- with no spaces")
 }
 
 func errMode() error { return webhook.Invalid("mode", "must be live or test; it has no default") }

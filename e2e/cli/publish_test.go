@@ -28,7 +28,7 @@ func TestPublishFromFlagsDeliversThePayloadUnchanged(t *testing.T) {
 	saved := u.file("payload.json", "\ufeff"+oddPayload+"\r\n")
 	u.barid(publish("@" + saved)...).exits(0).prints("Already published as " + receipt.ID.String())
 	u.barid(publish("@-")...).types(`{"other":1}`).exits(5).warns(receipt.ID.String())
-	u.barid(publish(`{"a":}`)...).exits(2).warns("payload: must be a JSON object")
+	u.barid(publish("{\n\"a\":}")...).exits(2).warns("payload: must be a JSON object: on its line 2")
 }
 
 func TestAFileAsPeopleSaveItIsTheSameAsACleanOne(t *testing.T) {

@@ -30,7 +30,7 @@ func decode(text []byte, line int) Entry {
 	default:
 		if err := json.Unmarshal(text, &entry.Event, decoding); err != nil {
 			var offset int64
-			entry.Problem, offset = explain(err)
+			entry.Problem, offset = explain(err, text)
 			entry.Line += bytes.Count(text[:min(int(offset), len(text))], []byte("\n"))
 		}
 	}
@@ -38,12 +38,19 @@ func decode(text []byte, line int) Entry {
 }
 
 // explain words a decoding error, and says at which byte it is.
-func explain(err error) (problem *webhook.Problem, offset int64) {
+func explain(err error, text []byte) (problem *webhook.Problem, offset int64) {
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return webhook.Malformed("not valid JSON: the event is cut short; look for a missing quote or bracket"), 0
 	}
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		return webhook.Malformed("not valid JSON: %v", syntax.Err), syntax.ByteOffset
+		why := syntax.Err.Error()
+		switch before, rest := text[:syntax.ByteOffset], text[syntax.ByteOffset:]; {
+		case bytes.HasPrefix(rest, []byte(",")), bytes.HasPrefix(rest, []byte("}")) && bytes.HasSuffix(bytes.TrimSpace(before), []byte(",")):
+			why = "a comma where none belongs, as before a closing bracket or between events"
+		case nesting(before) == 0:
+			why = "more text follows the event on its line; end each event with LF or CRLF"
+		}
+		return webhook.Malformed("not valid JSON: %s", why), syntax.ByteOffset
 	}
 	semantic, ok := errors.AsType[*json.SemanticError](err)
 	if !ok {

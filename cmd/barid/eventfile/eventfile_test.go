@@ -67,9 +67,10 @@ func TestFilesAsPeopleSaveThemReadLikeCleanOnes(t *testing.T) {
 
 func TestABadEventFailsAloneWithItsLineAndCause(t *testing.T) {
 	for bad, want := range map[string]string{
-		good[:18]:   "2: not valid JSON: the event is cut short",
-		good + ",":  "2: not valid JSON",
-		good + good: "2: not valid JSON",
+		good[:18]:              "2: not valid JSON: the event is cut short",
+		good + ",":             "2: not valid JSON: a comma",
+		`{"payload":{"a":1,}}`: "2: not valid JSON: a comma",
+		good + "\r" + good:     "2: not valid JSON: more text follows",
 		"{\n\"mode\": \"test\"\n\"type\": \"\"\n}": "4: not valid JSON",
 		`{"acount":"shop"}`:                        "2: acount: unknown field",
 		`{"account":12}`:                           "2: account: must be a string",
