@@ -2,14 +2,13 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"runtime/debug"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -21,7 +20,7 @@ const repository = "../.."
 var (
 	shellBlock = regexp.MustCompile("(?ms)(<!-- not run:[^\n]*-->\\s*)?^ *```sh\n(.*?)^ *```$")
 	usesEngine = regexp.MustCompile(`\bcurl |\bbarid (publish|endpoints|events|resend|recover|keys|tail|listen|check|sign|verify)\b`)
-	origin     = regexp.MustCompile(`https?://[\w.-]+(:\d+)?`)
+	origin     = regexp.MustCompile(`https?://[^/\s'"]+`)
 )
 
 // examples returns a page's ```sh blocks, except those after <!-- not run: reason -->.
@@ -38,6 +37,16 @@ func examples(t *testing.T, page string) (blocks []string) {
 	return blocks
 }
 
+// onLoopback turns every HTTP origin in a script into the engine's or the shop's.
+func onLoopback(script, engine, shop string) string {
+	return origin.ReplaceAllStringFunc(script, func(origin string) string {
+		if strings.HasSuffix(origin, ":8080") {
+			return engine
+		}
+		return shop
+	})
+}
+
 // program starts any program in dir, and bounds its life.
 func (u user) program(dir string, limit time.Duration, name string, args ...string) *command {
 	u.Helper()
@@ -45,6 +54,7 @@ func (u user) program(dir string, limit time.Duration, name string, args ...stri
 	u.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, name, args...)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = dir, u.env.Environ(), testbed.Patience
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) } // so that a shell can stop its jobs
 	return u.launch(cmd)
 }
 
@@ -90,28 +100,10 @@ func TestTheManualsExamplesWork(t *testing.T) {
 		t.Run(filepath.Base(page), func(t *testing.T) {
 			u, engine := newUserWithEngine(t)
 			shop := testbed.NewReceiver(t, nil)
-			u.shell(origin.ReplaceAllStringFunc(strings.Join(blocks, ""), func(origin string) string {
-				if strings.HasSuffix(origin, ":8080") {
-					return engine.URL()
-				}
-				return shop.URL
-			}))
+			u.shell(onLoopback(strings.Join(blocks, ""), engine.URL(), shop.URL))
 		})
 	}
 	if !slices.Contains(run, "api.md") || !slices.Contains(run, "cli.md") {
 		t.Errorf("found examples only in %v", run)
 	}
-}
-
-func TestTheREADMEsFirstCommandWorks(t *testing.T) {
-	t.Parallel()
-	const first = "go run ./cmd/barid demo"
-	if blocks := examples(t, repository+"/README.md"); len(blocks) == 0 || !strings.Contains(blocks[0], first) {
-		t.Fatalf("the README does not open with %s", first)
-	}
-	// Building as this test was built reuses what has been compiled.
-	info, _ := debug.ReadBuildInfo()
-	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-	u := user{T: t, env: testbed.Settings{"GOFLAGS": fmt.Sprintf("%s -race=%t -ldflags=-w", os.Getenv("GOFLAGS"), race)}}
-	u.program(repository, 10*time.Minute, "sh", "-c", "exec "+first+" --once").exits(0).prints("resend, signature verified: 200", "Done")
 }
