@@ -47,7 +47,7 @@ dist: ## Build release archives and their checksums in dist/
 		os=$${platform%/*} arch=$${platform#*/}; name=barid_$(VERSION)_$${os}_$$arch; \
 		echo dist/$$name.tar.gz; \
 		GOOS=$$os GOARCH=$$arch $(BUILD) -o dist/$$name/barid ./cmd/barid; \
-		cp -R README.md $(wildcard LICENSE*) docs configs/barid.example.yaml dist/$$name; \
+		cp -R README.md $(wildcard LICENSE*) docs configs/*.yaml configs/*.json dist/$$name; \
 		tar -C dist -czf dist/$$name.tar.gz $$name; \
 		rm -r dist/$$name; \
 	done

@@ -68,7 +68,8 @@ func (m maintenance) backup(ctx context.Context) (err error) {
 	m.out.Linef("Backed up %s to %s.", m.DataDir, m.args[0])
 	if m.EncryptionKey != nil {
 		m.out.Linef("The backup cannot be restored without the encryption_key setting. Keep a copy of that.")
-	} else {
+	}
+	if files[configs.EncryptionKeyFile] != nil {
 		m.out.Linef("The backup holds %s, which opens every secret in it. Keep it private.", configs.EncryptionKeyFile)
 	}
 	return nil
