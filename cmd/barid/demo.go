@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"os"
@@ -53,5 +54,9 @@ func runDemo(cmd *cobra.Command, listen string, once bool) (err error) {
 			})
 		})
 	})
-	return running.Wait()
+	err = running.Wait()
+	if refusal, ok := errors.AsType[*net.OpError](err); ok && refusal.Op == "listen" {
+		return fmt.Errorf("%w; choose another address with --listen", refusal) // The demo reads no settings.
+	}
+	return err
 }

@@ -58,3 +58,9 @@ func TestAllThatTheDemoInvitesToWorks(t *testing.T) {
 		t.Errorf("the demo left %v behind: %v", left, err)
 	}
 }
+
+func TestTheDemoNamesItsOwnFlagWhenThePortIsTaken(t *testing.T) {
+	u := newMerchant(t)
+	taken := strings.TrimPrefix(testbed.NewReceiver(t, nil).URL, "http://")
+	u.barid("demo", "--once", "--listen", taken).exits(1).warns("already in use", "--listen")
+}

@@ -17,26 +17,28 @@ import (
 const readme = repository + "/README.md"
 
 var (
-	consoleBlock = regexp.MustCompile("(?ms)^```console\n(.*?)^```$")
-	prompted     = regexp.MustCompile(`(?m)^\$ (.*\n)`)
-	serveLine    = regexp.MustCompile(`(?m)^.*barid serve.*&$`)
+	prompted  = regexp.MustCompile(`(?m)^\$ (.*\n)`)
+	serveLine = regexp.MustCompile(`(?m)^(.*barid serve[^&#\n]*).*$`)
 )
 
-// typed returns the commands of the README's console block that has a phrase.
-func typed(t *testing.T, phrase string) (script string) {
+// setUps returns the lines that the README has its reader type after a prompt,
+// before and after it turns to production.
+func setUps(t *testing.T) (embedded, production string) {
 	text, err := os.ReadFile(readme)
 	if err != nil {
 		t.Fatal(err)
 	}
-	blocks := consoleBlock.FindAllString(string(text), -1)
-	i := slices.IndexFunc(blocks, func(block string) bool { return strings.Contains(block, phrase) })
-	if i < 0 {
-		t.Fatalf("no console block of the README has %q", phrase)
+	typed := func(text string) (script string) {
+		for _, line := range prompted.FindAllStringSubmatch(text, -1) {
+			script += line[1]
+		}
+		if !serveLine.MatchString(script) {
+			t.Fatalf("the README lacks a set-up; found only:\n%s", script)
+		}
+		return script
 	}
-	for _, line := range prompted.FindAllStringSubmatch(blocks[i], -1) {
-		script += line[1]
-	}
-	return script
+	before, after, _ := strings.Cut(string(text), "In production")
+	return typed(before), typed(after)
 }
 
 // developer returns a user whose go builds as this test was built, which
@@ -58,7 +60,8 @@ func TestTheREADMEsFirstCommandWorks(t *testing.T) {
 
 func TestTheREADMEsEmbeddedSetUpDeliversAPayment(t *testing.T) {
 	t.Parallel()
-	install, rest, _ := strings.Cut(typed(t, "go install"), "\n")
+	script, _ := setUps(t)
+	install, rest, _ := strings.Cut(script, "\n")
 	bin := t.TempDir()
 	u := developer(t).with(testbed.Settings{"GOBIN": bin})
 	u.program(repository, 10*time.Minute, "sh", "-c", install).exits(0)
@@ -75,10 +78,10 @@ func TestTheREADMEsProductionSetUpDeliversAPayment(t *testing.T) {
 	u.must(err)
 	api, err := testbed.FreeAddr()
 	u.must(err)
-	script := typed(t, "--role worker")
+	_, script := setUps(t)
 	for pattern, ours := range map[string]string{
 		`postgres://\S+`: "'" + testbed.Database(t) + "'", `redis://\S+`: testbed.NewRedis(t).URL(),
-		`=:8080`: "=" + api, `=:8081`: "=127.0.0.1:0",
+		`LISTEN=\S*:8080`: "LISTEN=" + api, `LISTEN=\S*:8081`: "LISTEN=127.0.0.1:0",
 	} {
 		theirs := regexp.MustCompile(pattern)
 		if !theirs.MatchString(script) {
@@ -94,7 +97,7 @@ func TestTheREADMEsProductionSetUpDeliversAPayment(t *testing.T) {
 func (u user) followREADME(bin, setUp, api string) {
 	shop := testbed.NewReceiver(u.T, nil)
 	// Like a person, it lets a server come up before typing on.
-	const whenReady = "$0\nuntil curl -sf http://127.0.0.1:8080/healthz >/dev/null; do kill -0 $$!; sleep 0.05; done"
+	const whenReady = "$1 &\nuntil curl -sf http://127.0.0.1:8080/healthz >/dev/null; do kill -0 $$!; sleep 0.05; done"
 	script := "trap 'kill $(jobs -p); wait' EXIT\n" + serveLine.ReplaceAllString(setUp, whenReady)
 	for _, block := range examples(u.T, readme) {
 		if usesEngine.MatchString(block) {
