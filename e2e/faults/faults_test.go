@@ -88,7 +88,7 @@ func (s scenario) run(t *testing.T, on setup) {
 		r.suffer(s.fault)
 		r.awaitFlow()
 	})
-	results.add(s.name, on, r.judge())
+	r.report(s.name)
 }
 
 // The stalling endpoints hold minutes of work, so healthy deliveries that
@@ -114,7 +114,7 @@ func TestHostileReceiversHarmOnlyThemselves(t *testing.T) {
 				return err == nil && left == 0
 			})
 			r.delete(swamped)
-			results.add("Receivers: hang, drip, reset, redirect, bad certificate", on, r.judge())
+			r.report("Receivers: hang, drip, reset, redirect, bad certificate")
 		})
 	}
 }

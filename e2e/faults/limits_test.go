@@ -35,7 +35,7 @@ func TestCapAndRateHoldWhenTheSchedulerIsKilled(t *testing.T) {
 		})
 		must(t, scheduler.Restart())
 	}})
-	results.add("Barid: the scheduler killed under a cap and a rate", production, r.judge())
+	r.report("Barid: the scheduler killed under a cap and a rate")
 
 	var peak, sent int
 	for _, a := range r.ledger.arrivals {

@@ -9,13 +9,11 @@ import (
 
 var seed = flag.Uint64("seed", 1, "chooses the victims of faults and the moments at which they strike")
 
-var results table
-
 func TestMain(m *testing.M) {
 	// Scenarios mostly wait for leases, so more of them fit than there are cores.
 	if err := flag.Set("test.parallel", "8"); err != nil {
 		log.Fatal(err)
 	}
 	m.Run()
-	fmt.Print(results.String())
+	fmt.Print(verdicts, footprints)
 }

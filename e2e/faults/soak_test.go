@@ -62,15 +62,18 @@ func TestNothingIsLostOrLeakedThroughMixedFaults(t *testing.T) {
 				}
 				r.spared = watched.Barid
 				must(t, r.drain())
-				rests = append(rests, r.footprint(watched))
-				t.Logf("round %d ends at %s with %d events: %s", round+1, r.ledger.now().Round(time.Second), r.publisher.acked.Load(), rests[round])
+				f, events := r.footprint(watched), int(r.publisher.acked.Load())
+				rests = append(rests, f)
+				t.Logf("round %d ends at %s with %d events: %s", round+1, r.ledger.now().Round(time.Second), events, f)
+				footprints.add(string(on), strconv.Itoa(round+1), grouped(events), fmt.Sprint(f.mebibytes, " MiB"),
+					grouped(f.goroutines), grouped(f.descriptors), grouped(f.redisKeys))
 			}
 			before, after := rests[1], rests[2]
 			// Requests and tasks that have just ended take a moment to let go.
 			if testbed.Poll(testbed.Patience, "a flat footprint", func() bool { after = r.footprint(watched); return after.within(before) }) != nil {
 				t.Errorf("the footprint at rest grew from %s to %s", before, after)
 			}
-			results.add("Soak: mixed faults", on, r.judge())
+			r.report("Soak: mixed faults")
 		})
 	}
 }
