@@ -1,6 +1,8 @@
 package webhook_test
 
 import (
+	"path"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -52,4 +54,27 @@ func TestAccountIDsHaveABoundedAlphabet(t *testing.T) {
 			t.Errorf("%.20q: want %v", id, want)
 		}
 	}
+}
+
+func FuzzTypesAndAccountsFollowTheirGrammar(f *testing.F) {
+	for _, seed := range []string{"a.b-c_1", "a.*", "*", "a..b", "acct:1", "a\n"} {
+		f.Add(seed, "a.b")
+	}
+	var (
+		eventType = regexp.MustCompile(`^[\w-]+(\.[\w-]+)*$`)
+		pattern   = regexp.MustCompile(`^([\w-]+\.)*([\w-]+|\*)$`)
+		account   = regexp.MustCompile(`^[\w.:-]{1,128}$`)
+	)
+	f.Fuzz(func(t *testing.T, text, other string) {
+		p, short := webhook.TypePattern(text), len(strings.TrimSuffix(text, ".*")) <= 255
+		if webhook.EventType(text).Valid() != (short && eventType.MatchString(text)) ||
+			p.Valid() != (short && pattern.MatchString(text)) || webhook.AccountID(text).Valid() != account.MatchString(text) {
+			t.Fatalf("%q is misjudged", text)
+		}
+		if e := webhook.EventType(other); p.Valid() && e.Valid() {
+			if want, _ := path.Match(text, other); p.Matches(e) != want {
+				t.Fatalf("%q on %q: want %t", text, other, want)
+			}
+		}
+	})
 }

@@ -25,3 +25,19 @@ func TestTimesAreReadInTheUsersZoneOrRefused(t *testing.T) {
 		}
 	}
 }
+
+func FuzzATimeIsReadTheSameInAnyOtherSpelling(f *testing.F) {
+	for _, seed := range []string{"3d", "2026-05-01 08:30", "2026-05-01T08:30:00.5+02:00", "1730000000", "-123456789", "+123456789"} {
+		f.Add(seed)
+	}
+	now := time.Date(2026, 5, 4, 12, 0, 0, 0, time.FixedZone("Cairo", 3*3600))
+	f.Fuzz(func(t *testing.T, text string) {
+		got, err := parseTime(text, now)
+		if err != nil {
+			return
+		}
+		if again, err := parseTime(got.Format(time.RFC3339Nano), now); err != nil || !again.Equal(got) {
+			t.Fatalf("%q is %s, which reads as %s (%v)", text, got, again, err)
+		}
+	})
+}
