@@ -14,7 +14,11 @@ const (
 	// standbyPoll is how often a worker looks for a vacant lease.
 	standbyPoll = 250 * time.Millisecond
 	renewEvery  = time.Second
+	// strandedAfter is how long a scheduler goes without the queue before it lets another try.
+	strandedAfter = 5 * time.Second
 )
+
+var errStranded = errors.New("this worker cannot reach Redis, so it lets another try as the scheduler")
 
 // standForScheduler makes this process the scheduler whenever no other is.
 func (d *Dispatcher) standForScheduler(ctx context.Context) {
@@ -32,7 +36,9 @@ func (d *Dispatcher) standForScheduler(ctx context.Context) {
 		leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 		defer cancel()
 		_ = d.Store.Resign(leaving, epoch) // If this fails, the lease runs out.
-		return 0, err
+
+		// The longer rest lets any other worker come first.
+		return 2 * standbyPoll, err
 	})
 }
 
@@ -51,6 +57,7 @@ func (d *Dispatcher) serveTerm(ctx context.Context, epoch store.Epoch) error {
 		jobs.Go(func() { d.repeat(ctx, name, round) })
 	}
 	jobs.Go(func() { d.queue.Listen(ctx, s.inbox.put) })
+	_, _ = s.checkQueue(ctx) // so that even the first report is true; the job below logs a failure
 	start("lease", func(ctx context.Context) (time.Duration, error) {
 		err := d.Store.Renew(ctx, epoch, s.report())
 		if errors.Is(err, store.ErrLeaseLost) {
@@ -61,7 +68,16 @@ func (d *Dispatcher) serveTerm(ctx context.Context, epoch store.Epoch) error {
 	if err := s.takeOver(ctx); err != nil {
 		return err
 	}
-	start("queue", s.checkQueue)
+	queueSeen := time.Now()
+	start("queue", func(ctx context.Context) (time.Duration, error) {
+		rest, err := s.checkQueue(ctx)
+		if err == nil {
+			queueSeen = time.Now()
+		} else if time.Since(queueSeen) > strandedAfter && s.hasRivals.Load() {
+			end(errStranded)
+		}
+		return rest, err
+	})
 	start("claims", s.reconcileClaims)
 	start("lanes", s.reconcileLanes)
 	start("sweep", s.sweep)

@@ -62,6 +62,7 @@ func (s *scheduler) countSockets(ctx context.Context) error {
 	if err != nil || len(offers) == 0 {
 		return err
 	}
+	s.hasRivals.Store(len(offers) > 1)
 	// A worker takes a task whole or not at all. With a task's worth spare for
 	// all workers but one, some worker always has room.
 	size, total := min(max(slices.Min(offers)/16, 1), maxTaskTickets), 0

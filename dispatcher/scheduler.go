@@ -29,6 +29,7 @@ type scheduler struct {
 	// orphans holds endpoints with pending deliveries that can never be sent.
 	orphans   chan webhook.EndpointID
 	queueDown atomic.Bool
+	hasRivals atomic.Bool // other workers, which could be the scheduler
 
 	mu        sync.Mutex
 	admission *schedule.Admission

@@ -64,7 +64,7 @@ func (w *worker) run(ctx context.Context) error {
 	w.alive, end = context.WithCancel(context.WithoutCancel(ctx))
 	defer end()
 	defer w.sender.Close()
-	err := w.queue.Consume(ctx, w.take)
+	err := w.queue.Consume(ctx, func(task store.Task) { w.take(task, ctx.Done()) })
 
 	defer time.AfterFunc(w.lease(), end).Stop()
 	leaving, cancel := context.WithTimeout(w.alive, time.Second)
@@ -76,7 +76,7 @@ func (w *worker) run(ctx context.Context) error {
 
 // take claims a task and starts its attempts, each on its own so that a slow
 // one delays no other. From here on the claim, not the queue, answers for them.
-func (w *worker) take(task store.Task) {
+func (w *worker) take(task store.Task, stopping <-chan struct{}) {
 	began := time.Now()
 	ctx, cancel := context.WithTimeout(w.alive, startWithin)
 	defer cancel()
@@ -91,7 +91,16 @@ func (w *worker) take(task store.Task) {
 	if err != nil {
 		// The claim may stand all the same, and would hold these for a whole lease.
 		w.sockets.Release(int64(len(task.Tickets)))
-		w.jobs.Go(func() { w.release(fmt.Errorf("take a task: %w", err), task.Tickets...) })
+		released := make(chan struct{})
+		w.jobs.Go(func() {
+			defer close(released)
+			w.release(fmt.Errorf("take a task: %w", err), task.Tickets...)
+		})
+		// Until the database is back, further tasks are better left to other workers.
+		select {
+		case <-released:
+		case <-stopping:
+		}
 		return
 	}
 	w.sockets.Release(int64(len(task.Tickets) - len(jobs)))

@@ -53,6 +53,9 @@ var scenarios = []scenario{
 	{"Database: write of a 200 fails once", onProduction, failResultWrite, plan{tapped: true}},
 	{"Database: writes blocked", onBoth, stallWrites, plan{}},
 
+	{"Network: the scheduler cut off from Postgres past its lease", onProduction, cutOffFromPostgres, apart},
+	{"Network: the scheduler cut off from Redis", onProduction, cutOffFromRedis, apart},
+
 	{"Races: rotate, resend, disable and delete", onBoth, raceChanges, plan{}},
 	{"Races: resend against the purge", onBoth, racePurge, plan{retention: 2 * time.Second}},
 }

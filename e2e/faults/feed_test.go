@@ -103,7 +103,7 @@ func TestFeedReturnsAnEventThatCommitsAfterALaterOne(t *testing.T) {
 			if slices.Sort(want); !slices.Equal(read, want) {
 				t.Errorf("the feed returned %s, want %s", read, want)
 			}
-			r.report("Feed: an event held "+name+" while a later one commits")
+			r.report("Feed: an event held " + name + " while a later one commits")
 		})
 	}
 }

@@ -17,7 +17,7 @@ func TestCapAndRateHoldWhenTheSchedulerIsKilled(t *testing.T) {
 	r.change(capped, client.EndpointChange{MaxInFlight: new(client.Limit(slots))})
 	r.change(paced, client.EndpointChange{RateLimit: new(client.Limit(rate))})
 	r.publisher.accounts = []webhook.AccountID{"shop"}
-	scheduler := r.scheduler()
+	scheduler := r.awaitScheduler()
 	must(t, r.publisher.insist(t.Context(), 0, r.publisher.reserve(backlog), backlog))
 	r.await("the backlogs to move", func() bool { return r.arrived() >= progress })
 
@@ -61,5 +61,3 @@ func (r *rig) change(m *merchant, c client.EndpointChange) {
 	_, err := r.admin.UpdateEndpoint(r.t.Context(), m.id, c)
 	must(r.t, err)
 }
-
-func (r *rig) scheduler() node { return r.awaitNode("a scheduler", isScheduler) }

@@ -65,3 +65,36 @@ func (n node) gauges() gauges {
 	}
 	return values
 }
+
+// busyWorker returns the scheduler, or another worker, with requests in flight.
+func (r *rig) busyWorker(scheduler bool) node {
+	return r.awaitNode("a worker to have requests in flight", func(g gauges) bool {
+		return isBusy(g) && isScheduler(g) == scheduler
+	})
+}
+
+func (r *rig) awaitBusy(n node) {
+	r.await("the worker to have requests in flight", func() bool { return isBusy(n.gauges()) })
+}
+
+func (r *rig) awaitScheduler() node { return r.awaitNode("a scheduler", isScheduler) }
+
+func isBusy(g gauges) bool      { return g["barid_in_flight"] > 0 }
+func isScheduler(g gauges) bool { return g["barid_scheduler"] == 1 }
+
+func (r *rig) findNode(shows func(gauges) bool) (node, bool) {
+	for _, n := range r.nodes {
+		if shows(n.gauges()) {
+			return n, true
+		}
+	}
+	return node{}, false
+}
+
+func (r *rig) awaitNode(what string, shows func(gauges) bool) (n node) {
+	r.await(what, func() (found bool) {
+		n, found = r.findNode(shows)
+		return found
+	})
+	return n
+}

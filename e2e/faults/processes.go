@@ -48,32 +48,6 @@ func (r *rig) killForGood(n node) {
 	must(r.t, n.Restart())
 }
 
-// busyWorker returns the scheduler, or another worker, with requests in flight.
-func (r *rig) busyWorker(scheduler bool) node {
-	return r.awaitNode("a worker to have requests in flight", func(g gauges) bool {
-		return g["barid_in_flight"] > 0 && isScheduler(g) == scheduler
-	})
-}
-
-func isScheduler(g gauges) bool { return g["barid_scheduler"] == 1 }
-
-func (r *rig) findNode(shows func(gauges) bool) (node, bool) {
-	for _, n := range r.nodes {
-		if shows(n.gauges()) {
-			return n, true
-		}
-	}
-	return node{}, false
-}
-
-func (r *rig) awaitNode(what string, shows func(gauges) bool) (n node) {
-	r.await(what, func() (found bool) {
-		n, found = r.findNode(shows)
-		return found
-	})
-	return n
-}
-
 // freeze stops a worker past its leases, and until any other has done its
 // work. It wakes up with answers that it has not read, and timers long past.
 func (r *rig) freeze(n node) {
@@ -89,6 +63,9 @@ func (r *rig) freeze(n node) {
 func (r *rig) rollingRestart() {
 	for _, n := range r.victims() {
 		r.dawdle()
+		if n.role != testbed.RoleAPI {
+			r.awaitBusy(n)
+		}
 		must(r.t, n.Stop())
 		must(r.t, n.Restart())
 	}

@@ -134,12 +134,16 @@ func (r *rig) useServers(p plan) {
 	must(r.t, err)
 
 	r.redis = testbed.NewRedis(r.t)
-	redisURL := r.redis.URL()
+	r.settings = testbed.Base().With(testbed.Settings{"database_url": databaseURL, "redis_url": r.redis.URL()})
 	if p.tapped {
-		r.sqlTap, r.redisTap = newTap(r.t, databaseURL), newTap(r.t, redisURL)
-		databaseURL, redisURL = r.sqlTap.url, r.redisTap.url
+		r.useTaps()
 	}
-	r.settings = testbed.Base().With(testbed.Settings{"database_url": databaseURL, "redis_url": redisURL})
+}
+
+// useTaps applies to the nodes that are added from now on.
+func (r *rig) useTaps() {
+	r.sqlTap, r.redisTap = newTap(r.t, r.settings["database_url"]), newTap(r.t, r.settings["redis_url"])
+	r.settings = r.settings.With(testbed.Settings{"database_url": r.sqlTap.url, "redis_url": r.redisTap.url})
 }
 
 func (r *rig) configure(p plan) {
@@ -246,6 +250,7 @@ func (r *rig) suffer(f fault) {
 // gone. Nobody mends anything, so the time to recover runs from now.
 func (r *rig) leaveToTheOthers() {
 	r.leftAt = r.ledger.now()
+	r.awaitAcks()
 	r.awaitCaughtUp()
 }
 
