@@ -36,7 +36,7 @@ func showEditEndpoint(v *visit, id webhook.EndpointID) error {
 	if err != nil {
 		return err
 	}
-	v.Mode = e.Mode
+	v.pin(e.Mode)
 	return showEndpointForm(v, e)
 }
 

@@ -29,6 +29,7 @@ const mostCounted = 1000
 
 type endpointPage struct {
 	Endpoint    webhook.Endpoint
+	Profile     webhook.Profile // zero if it has left the settings
 	Undelivered store.Arrears
 	Activity    []ops.Activity
 	Pager       pager
@@ -67,7 +68,13 @@ func showEndpointWith(v *visit, id webhook.EndpointID, shown *secret) (err error
 	if p.Endpoint, err = v.ops.Endpoint(v.ctx, v.Caller, id); err != nil {
 		return err
 	}
-	v.Mode, v.Poll = p.Endpoint.Mode, pollIdle
+	v.pin(p.Endpoint.Mode)
+	v.Poll = pollIdle
+	for _, profile := range v.ops.Profiles() {
+		if profile.Name == p.Endpoint.Profile {
+			p.Profile = profile
+		}
+	}
 	if p.Test, err = followTest(v, id); err != nil {
 		return err
 	}

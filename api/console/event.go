@@ -45,7 +45,7 @@ func showEvent(v *visit, id webhook.EventID) error {
 		return e.Blocked || slices.ContainsFunc(story.Legs, func(leg ops.Leg) bool { return leg.Endpoint.ID == e.ID })
 	})
 	p.Summary = summarize(event, p.Timelines)
-	v.Mode = event.Mode
+	v.pin(event.Mode)
 	v.follow(event.Deliveries...)
 	return v.show(p)
 }

@@ -49,7 +49,8 @@ func (p *eventsPage) find(v *visit) (err error) {
 		if err != nil {
 			return err
 		}
-		p.Endpoint, v.Mode, f.Account = &e, e.Mode, cmp.Or(f.Account, e.Account)
+		p.Endpoint, f.Account = &e, cmp.Or(f.Account, e.Account)
+		v.pin(e.Mode)
 	}
 	f.Mode = v.Mode
 	page, err := v.ops.Events(v.ctx, v.Caller, f, v.paging())

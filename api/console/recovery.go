@@ -29,7 +29,7 @@ func previewRecovery(v *visit, id webhook.EndpointID) (err error) {
 	if p.Endpoint, err = v.ops.Endpoint(v.ctx, v.Caller, id); err != nil {
 		return err
 	}
-	v.Mode = p.Endpoint.Mode
+	v.pin(p.Endpoint.Mode)
 	if p.Refusal, err = refusal(p.count(v)); err != nil {
 		return err
 	}
@@ -85,6 +85,18 @@ func (recoveryPage) file() string { return "recovery.html" }
 
 func (p recoveryPage) Done() int { return p.Recovery.Succeeded + p.Recovery.Failed }
 
+// Tone keeps a full bar of failures from looking like success.
+func (p recoveryPage) Tone() tone {
+	switch {
+	case p.Recovery.Status == webhook.RecoveryRunning:
+		return busy
+	case p.Rest > 0:
+		return warn
+	default:
+		return good
+	}
+}
+
 func (p recoveryPage) UndeliveredLink() string {
 	return undeliveredLink(p.Endpoint, p.Recovery.Since, p.Recovery.Until)
 }
@@ -107,7 +119,7 @@ func showRecovery(v *visit, id webhook.RecoveryID) (err error) {
 	if p.Endpoint, err = v.ops.Endpoint(v.ctx, v.Caller, r.Endpoint); err != nil {
 		return err
 	}
-	v.Mode = p.Endpoint.Mode
+	v.pin(p.Endpoint.Mode)
 	if r.Status == webhook.RecoveryRunning {
 		v.Poll = pollBusy
 		return v.show(p)

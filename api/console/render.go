@@ -20,7 +20,7 @@ var functions = template.FuncMap{
 	"asset": assetPath, "accountPath": accountPath, "endpointPath": endpointPath, "eventPath": eventPath, "recoveryPath": recoveryPath,
 	"text": exactText, "json": exactJSON, "clip": clip,
 	"tone": toneOf, "label": label, "sentence": sentence, "condition": condition, "kind": kind, "answer": answer,
-	"action": action, "searchable": searchable,
+	"format": format, "action": action, "searchable": searchable,
 	"count": count, "plural": plural, "percent": percent, "span": span, "milliseconds": milliseconds, "instant": instant, "utc": utc,
 }
 

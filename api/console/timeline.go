@@ -51,6 +51,7 @@ func newTimeline(leg ops.Leg) timeline {
 	if len(body) > maxRepeatedBytes {
 		body = nil
 	}
+	delivered := slices.ContainsFunc(deliveries, succeeded)
 	var coming []step
 	for _, d := range deliveries {
 		for i := range d.Attempts {
@@ -59,7 +60,11 @@ func newTimeline(leg ops.Leg) timeline {
 			t.Steps = append(t.Steps, s)
 		}
 		if d.Status == webhook.Pending {
-			coming = append(coming, pendingStep(d))
+			s := pendingStep(d)
+			if delivered && d.WaitingFor == webhook.WaitSchedule {
+				s.Note = "Still scheduled: a resend does not stop the retries"
+			}
+			coming = append(coming, s)
 			t.Planned = append(t.Planned, plan(d, leg.ToCome)...)
 		} else if s, ok := closingStep(d, deliveries); ok {
 			t.Steps = append(t.Steps, s)
@@ -69,7 +74,7 @@ func newTimeline(leg ops.Leg) timeline {
 	slices.SortStableFunc(t.Steps, byTime)
 	slices.SortStableFunc(coming, byTime)
 	t.Steps = append(t.Steps, coming...)
-	if slices.ContainsFunc(deliveries, succeeded) {
+	if delivered {
 		t.State = string(webhook.VerdictDelivered)
 	} else if len(coming) > 0 {
 		t.State = string(webhook.Pending)
@@ -101,7 +106,7 @@ func stepName(d webhook.Delivery, number int) string {
 }
 
 func attemptStep(d webhook.Delivery, a *webhook.Attempt) step {
-	s := step{Name: stepName(d, a.Number), Note: cmp.Or(a.Message, a.Warning), Tone: good, At: a.StartedAt, Delivery: d.ID, Attempt: a}
+	s := step{Name: stepName(d, a.Number), Note: explanation(a), Tone: good, At: a.StartedAt, Delivery: d.ID, Attempt: a}
 	if !a.Succeeded() {
 		s.Tone = bad
 	} else if a.Warning != "" {

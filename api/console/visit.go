@@ -23,8 +23,9 @@ type visit struct {
 
 	// Caller is zero until the session is checked.
 	Caller ops.Caller
-	// Mode is that of the thing on the page, else the one in the address.
+	// Mode is the one in the address, unless it is pinned.
 	Mode    webhook.Mode
+	pinned  bool
 	Sending store.Sending
 	Page    page
 	// Poll is how soon the script should fetch the page again, if at all.
@@ -67,15 +68,17 @@ func link(mode webhook.Mode, path string, pairs ...string) string {
 	return strings.TrimSuffix(path+"?"+query.Encode(), "?")
 }
 
-// Switch returns the nearest page in a mode. Events, endpoints and recoveries
-// belong to one mode, so from those it leads to their list.
+// pin gives a page the mode of the event or endpoint that it is about.
+func (v *visit) pin(mode webhook.Mode) { v.Mode, v.pinned = mode, true }
+
+// Switch returns the same page in a mode, or else the list that it belongs to.
 func (v *visit) Switch(mode webhook.Mode) string {
-	if v.r.PathValue("id") != "" {
+	if v.pinned {
 		return link(mode, v.Section().Path)
 	}
 	var pairs []string
 	for name, values := range v.url.Query() {
-		if name != "mode" && name != "cursor" && name != "endpoint" {
+		if name != "mode" && name != "cursor" {
 			pairs = append(pairs, name, values[0])
 		}
 	}

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -24,7 +25,7 @@ const (
 // tones is keyed by text, since the states of deliveries, events, endpoints
 // and recoveries share their words.
 var tones = map[string]tone{
-	"succeeded": good, "delivered": good, "enabled": good, "finished": good, "live": good,
+	"succeeded": good, "delivered": good, "enabled": good, "live": good,
 	"failed": bad, "endpoint_disabled": bad, "disabled": bad, "blocked": bad, "stopped": bad,
 	"failing": warn, "skipped": warn, "test": warn,
 	"pending": busy, "running": busy,
@@ -89,6 +90,20 @@ func answer(a *webhook.Attempt) string {
 		return causes[a.Cause]
 	}
 	return strings.TrimSpace(fmt.Sprint(*a.StatusCode, " ", http.StatusText(*a.StatusCode)))
+}
+
+// explanation is what there is to say of an attempt besides its answer.
+func explanation(a *webhook.Attempt) string {
+	return strings.TrimSpace(strings.TrimPrefix(cmp.Or(a.Message, a.Warning), "The server answered "+answer(a)+"."))
+}
+
+// format says what a profile's requests look like.
+func format(p webhook.Profile) string {
+	body := "an envelope"
+	if p.Body == webhook.BodyPayload {
+		body = "the payload alone"
+	}
+	return body + ", signed in " + cmp.Or(p.SignatureHeader, "webhook-signature")
 }
 
 // count writes a number that is not negative with its thousands apart.

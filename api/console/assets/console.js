@@ -56,7 +56,7 @@ let generation = 0; // a poll that a submission has overtaken is dropped
 async function load(url, options) {
   const response = await fetch(url, options);
   const page = new DOMParser().parseFromString(await response.text(), 'text/html');
-  return { response, page, signedOut: page.body.classList.contains('door') };
+  return { response, page, signedOut: new URL(response.url).pathname === '/console/sign-in' };
 }
 
 function settle() {
@@ -74,10 +74,12 @@ function schedule() {
 
 async function poll() {
   const started = generation;
+  if (document.hidden) return schedule();
   // A failed poll leaves the page as it is, and the next one tries again.
-  const loaded = document.hidden ? null : await load(location.href).catch(() => null);
+  const loaded = await load(location.href).catch(() => null);
   if (started !== generation) return;
   if (loaded?.signedOut) return location.reload();
+  document.getElementById('stale').hidden = Boolean(loaded?.response.ok);
   if (loaded?.response.ok) {
     for (const fresh of all('[data-live]', loaded.page)) refresh(fresh);
     main().dataset.poll = loaded.page.querySelector('main').dataset.poll;
