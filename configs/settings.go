@@ -39,7 +39,7 @@ func (c *Config) settings() []setting {
 		{"schedules.test", c.schedule(webhook.ScheduleTest)},
 		{"schedules.short", c.schedule(webhook.ScheduleShort)},
 		{"retention", one(&c.Retention, durationIn("1s", "36500d"))},
-		{"max_endpoints", one(&c.MaxEndpoints, countUpTo(10_000))},
+		{"max_endpoints", one(&c.MaxEndpoints, countUpTo(4000))}, // An event and its deliveries take one run of ids.
 		{"log_level", one(&c.LogLevel, parseLogLevel)},
 		{"smtp.url", optional(&c.SMTP.URL, serverURL("smtp", "smtps"))},
 		{"smtp.from", optional(&c.SMTP.From, parseSender)},

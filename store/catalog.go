@@ -33,34 +33,52 @@ func (s *Store) Catalog() *Catalog { return &s.catalog }
 
 // Refresh brings the catalog up to date with all that is committed.
 func (s *Store) Refresh(ctx context.Context) error {
+	return s.refreshFrom(ctx, s.catalog.Version(), false)
+}
+
+func (s *Store) refreshFrom(ctx context.Context, known int64, rewound bool) error {
 	var version, fence int64
 	var paused bool
 	var changed []*Endpoint
 	// The version is read first, so the rows are at least that new.
 	err := s.db.run(ctx,
 		sqlf(`SELECT version, paused, (SELECT fence FROM feed) FROM catalog`).into(&version, &paused, &fence),
-		collect(sqlf(`SELECT `+endpointColumns+` FROM endpoints WHERE version > $1`, s.catalog.Version()), &changed, s.scanEndpoint))
+		collect(sqlf(`SELECT `+endpointColumns+` FROM endpoints WHERE version > $1`, known), &changed, s.scanEndpoint))
 	if err != nil {
 		return err
 	}
+	if version < known {
+		s.log.WarnContext(ctx, "the database has lost commits, as after a failover or a restore; reading all endpoints again")
+		return s.refreshFrom(ctx, 0, true)
+	}
 	s.ids.pass(fence)
-	s.catalog.apply(version, paused, changed)
+	s.catalog.apply(version, paused, changed, rewound)
 	return nil
 }
 
-// CatchUp refreshes the catalog if it is older than version.
+// CatchUp refreshes the catalog unless it is at version.
 func (s *Store) CatchUp(ctx context.Context, version int64) error {
-	if s.catalog.Version() >= version {
+	if s.catalog.Version() == version {
 		return nil
 	}
 	return s.Refresh(ctx)
 }
 
-func (c *Catalog) apply(version int64, paused bool, changed []*Endpoint) {
+func (c *Catalog) apply(version int64, paused bool, changed []*Endpoint, rewound bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.byID == nil {
 		c.byID, c.byStream = map[webhook.EndpointID]*Endpoint{}, map[stream][]*Endpoint{}
+	}
+	if rewound {
+		// Attempts in flight may still ask for an endpoint that the database has lost.
+		for id, e := range c.byID {
+			lost := *e
+			lost.Status, lost.version = webhook.Deleted, 0
+			c.byID[id] = &lost
+		}
+		clear(c.byStream)
+		c.version, c.paused = version, paused
 	}
 	if version > c.version {
 		c.version, c.paused = version, paused
@@ -80,7 +98,7 @@ func (c *Catalog) apply(version int64, paused bool, changed []*Endpoint) {
 	}
 }
 
-// Version counts the changes that the catalog has seen.
+// Version rises with each change that the catalog has seen.
 func (c *Catalog) Version() int64 {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
@@ -132,10 +150,12 @@ func (c *Catalog) subscribers(s stream, t webhook.EventType) []*Endpoint {
 // turns, so that their versions commit in order.
 func lockCatalog() statement { return sqlf(`SELECT version FROM catalog FOR UPDATE`) }
 
-// nextVersion locks the catalog and returns the version of this transaction's changes.
+// nextVersion locks the catalog and returns the version of this transaction's
+// changes. It follows the clock, so that a database that has lost commits does
+// not give out a version again.
 func (tx *Tx) nextVersion(ctx context.Context) (int64, error) {
 	var check []byte
-	err := tx.db.run(ctx, sqlf(`UPDATE catalog SET version = version + 1 RETURNING version, key_check`).into(&tx.hint.Catalog, &check))
+	err := tx.db.run(ctx, sqlf(`UPDATE catalog SET version = greatest(version + 1, $1) RETURNING version, key_check`, tx.now).into(&tx.hint.Catalog, &check))
 	if err == nil { // A process that slept through Rekey must seal nothing with the old key.
 		_, err = tx.store.sealer.open(0, check)
 	}

@@ -54,7 +54,8 @@ func (h *heldWrites) write(ctx context.Context, statements ...statement) error {
 func TestFeedNeverPassesAnEventThatCommitsLate(t *testing.T) {
 	onBoth(t, func(t *testing.T, f *fixture) {
 		gate := &heldWrites{database: f.db, held: make(chan struct{}), release: make(chan struct{})}
-		slow := &Store{db: gate, sealer: f.sealer, clock: clock{fixed: f.options.Now}, node: node{number: maxNodes - 1}}
+		slow := &Store{db: gate, sealer: f.sealer, clock: clock{fixed: f.options.Now}}
+		slow.node.number.Store(maxNodes - 1)
 		a := &publishing{draft: new(payment())}
 		committed := make(chan error)
 		go func() { committed <- slow.commitPublishes(t.Context(), []*publishing{a}) }()

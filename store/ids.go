@@ -22,7 +22,7 @@ type idSource struct {
 	sequence int64 // the next to use in it
 }
 
-// newIDs returns the first of n consecutive ids. It is even.
+// newIDs returns the first of n consecutive ids, 4,096 at most. It is even.
 func (s *Store) newIDs(n int) int64 {
 	now, ids := webhook.FirstIDAt(s.Now()), &s.ids
 	ids.mu.Lock()
@@ -30,7 +30,7 @@ func (s *Store) newIDs(n int) int64 {
 	if now > ids.tick || ids.sequence+int64(n) > 1<<sequenceBits {
 		ids.tick, ids.sequence = max(now, ids.tick+millisecond), 0
 	}
-	first := ids.tick | s.node.number<<sequenceBits | ids.sequence
+	first := ids.tick | s.node.number.Load()<<sequenceBits | ids.sequence
 	ids.sequence += int64(n + n%2)
 	return first
 }

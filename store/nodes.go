@@ -19,7 +19,8 @@ const (
 
 // node is this process's row in the nodes table.
 type node struct {
-	number   int64
+	number   atomic.Int64
+	token    int64
 	sockets  atomic.Int64
 	lastBeat atomic.Pointer[beat]
 }
@@ -31,13 +32,12 @@ type beat struct {
 
 // join takes the lowest free node number.
 func (s *Store) join(ctx context.Context) error {
-	s.node.lastBeat.Store(&beat{at: time.Now()})
 	return s.db.transact(ctx, func(tx runner) error {
 		var taken []int64
 		var newest int64
 		forgotten := s.instant().Add(-nodeForgotten)
 		err := tx.run(ctx, lockNodes.exclusive(),
-			sqlf(`DELETE FROM nodes WHERE seen_at < $1 OR $2`, forgotten, s.Embedded()),
+			sqlf(`DELETE FROM nodes WHERE seen_at < $1 OR token = $2 OR $3`, forgotten, s.node.token, s.Embedded()),
 			collect(sqlf(`SELECT number FROM nodes`), &taken, scanOne),
 			sqlf(`SELECT greatest(coalesce((SELECT max(id) FROM events), 0), coalesce((SELECT max(id) FROM deliveries), 0))`).into(&newest))
 		if err != nil {
@@ -46,7 +46,8 @@ func (s *Store) join(ctx context.Context) error {
 		s.ids.pass(newest) // in case the clock was set back
 		for number := range int64(maxNodes) {
 			if !slices.Contains(taken, number) {
-				s.node.number = number
+				s.ids.pass(s.newIDs(1)) // The new number may be the lower.
+				s.node.number.Store(number)
 				return tx.run(ctx, s.announcement())
 			}
 		}
@@ -55,15 +56,25 @@ func (s *Store) join(ctx context.Context) error {
 }
 
 func (s *Store) announcement() statement {
-	return sqlf(`INSERT INTO nodes (number, sockets, seen_at) VALUES ($1, $2, $3)
-		ON CONFLICT (number) DO UPDATE SET sockets = excluded.sockets, seen_at = excluded.seen_at`,
-		s.node.number, s.node.sockets.Load(), s.instant())
+	return sqlf(`INSERT INTO nodes (number, token, sockets, seen_at) VALUES ($1, $2, $3, $4) ON CONFLICT (number)
+		DO UPDATE SET sockets = excluded.sockets, seen_at = excluded.seen_at WHERE nodes.token = excluded.token RETURNING true`,
+		s.node.number.Load(), s.node.token, s.node.sockets.Load(), s.instant())
+}
+
+// announce says that this node is alive. If it was silent for so long that
+// another has its number, it takes a new one.
+func (s *Store) announce(ctx context.Context) error {
+	var ours bool
+	if err := s.db.write(ctx, s.announcement().into(&ours)); err != nil || ours {
+		return err
+	}
+	return s.join(ctx)
 }
 
 // Offer tells the scheduler how many attempts this process can have in flight.
 func (s *Store) Offer(ctx context.Context, sockets int) error {
 	s.node.sockets.Store(int64(sockets))
-	return s.db.write(ctx, s.announcement())
+	return s.announce(ctx)
 }
 
 // Workers returns the sockets that each live worker offers.
@@ -83,7 +94,7 @@ func (s *Store) heartbeat(ctx context.Context) {
 		round, cancel := context.WithTimeout(ctx, nodeSilence)
 		err := s.syncClock(round)
 		if err == nil {
-			err = s.db.write(round, s.announcement())
+			err = s.announce(round)
 		}
 		cancel()
 		last := s.node.lastBeat.Swap(&beat{time.Now(), err})
@@ -109,5 +120,5 @@ func (s *Store) leave() {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	// If this fails the row is forgotten in time.
-	_ = s.db.write(ctx, sqlf(`DELETE FROM nodes WHERE number = $1`, s.node.number))
+	_ = s.db.write(ctx, sqlf(`DELETE FROM nodes WHERE token = $1`, s.node.token))
 }

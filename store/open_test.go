@@ -64,7 +64,7 @@ func TestNodesThatStartTogetherMigrateOnceAndDifferInNumber(t *testing.T) {
 	numbers := map[int64]bool{}
 	for _, s := range stores {
 		if s != nil {
-			numbers[s.node.number] = true
+			numbers[s.node.number.Load()] = true
 			defer s.Close()
 		}
 	}

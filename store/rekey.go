@@ -43,7 +43,7 @@ func (s *Store) alone(ctx context.Context, work func(runner) error) error {
 		var others int
 		err := tx.run(ctx, statement{sql: `SET LOCAL idle_in_transaction_session_timeout = 0`, postgresOnly: true},
 			statement{sql: `SET LOCAL statement_timeout = 0`, postgresOnly: true}, lockNodes.exclusive(),
-			sqlf(`SELECT count(*) FROM nodes WHERE number <> $1 AND seen_at > $2`, s.node.number, s.instant().Add(-nodeSilence)).into(&others))
+			sqlf(`SELECT count(*) FROM nodes WHERE token <> $1 AND seen_at > $2`, s.node.token, s.instant().Add(-nodeSilence)).into(&others))
 		if err != nil {
 			return err
 		}

@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -55,6 +56,7 @@ func Open(ctx context.Context, o Options) (_ *Store, err error) {
 	if s.log == nil {
 		s.log = slog.New(slog.DiscardHandler)
 	}
+	s.node.token = rand.Int64()
 	if s.sealer, err = newSealer(o.EncryptionKey); err != nil {
 		return nil, err
 	}
@@ -72,6 +74,7 @@ func Open(ctx context.Context, o Options) (_ *Store, err error) {
 		}
 	}
 
+	s.node.lastBeat.Store(&beat{at: time.Now()})
 	s.publishes = newGroup(s.commitPublishes)
 	s.records = newGroup(s.commitRecords)
 	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))

@@ -3,7 +3,7 @@
 
 -- The first three tables have one row each, apart so that their writers never wait for one another.
 
--- version counts changes to endpoints and the pause; every process mirrors those.
+-- version rises with each change to endpoints and the pause; every process mirrors those.
 CREATE TABLE catalog (version bigint NOT NULL, paused boolean NOT NULL, key_check {{.Bytes}});
 INSERT INTO catalog VALUES (0, false, NULL);
 
@@ -20,6 +20,7 @@ CREATE TABLE assertions (holds boolean NOT NULL CHECK (holds));
 
 CREATE TABLE nodes (
     number  {{.Key}},       -- part of every id that the process makes
+    token   bigint NOT NULL, -- tells it from an earlier holder of the number
     sockets bigint NOT NULL, -- attempts that it can have in flight
     seen_at bigint NOT NULL
 );
