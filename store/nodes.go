@@ -46,7 +46,9 @@ func (s *Store) join(ctx context.Context) error {
 		s.ids.pass(newest) // in case the clock was set back
 		for number := range int64(maxNodes) {
 			if !slices.Contains(taken, number) {
-				s.ids.pass(s.newIDs(1)) // The new number may be the lower.
+				if number < s.node.number.Load() {
+					s.ids.pass(s.newIDs(1)) // Ids must go on rising.
+				}
 				s.node.number.Store(number)
 				return tx.run(ctx, s.announcement())
 			}
