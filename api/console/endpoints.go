@@ -25,7 +25,7 @@ func listEndpoints(v *visit) error {
 }
 
 // mostCounted keeps the page quick for an endpoint that has missed millions.
-const mostCounted = 1000
+const mostCounted = 500
 
 type endpointPage struct {
 	Endpoint    webhook.Endpoint

@@ -49,6 +49,7 @@ func TestSupportFindsAnOrderAndResendsItOnce(t *testing.T) {
 	sent := s.server.Requests()[1]
 	b.seesIn("details[open]", "500 Internal Server Error", "no such column: paid_at", sent.Header.Get("XPay-Signature"))
 	same(t, "the request's body", b.text("details[open] .request-body"), string(sent.Body))
+	b.seesIn("#payload", `"z": 7615917337495251231, "a": 10.10,`)
 	b.press("Exact bytes")
 	same(t, "the payload", b.text("pre.exact"), payload)
 	b.lacks(string(e.Secret), "in-a-header")
@@ -128,6 +129,10 @@ func TestSupportRecoversAWeekend(t *testing.T) {
 	})
 	b.follow("Preview a recovery")
 	b.sees("12 events would be resent")
+	b.press("Backfill")
+	lacks(t, "a preview whose form has changed", b.text("main"), "Start recovery")
+	b.follow("Update the preview")
+	b.sees("12 events would be resent", "with backfill")
 	same(t, "requests made by the preview", s.server.Count(), before)
 	b.press("Start recovery")
 	b.seesIn("#progress", "11 of 12 events resent", "Running")

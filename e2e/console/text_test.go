@@ -1,7 +1,7 @@
 package console
 
 import (
-	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
@@ -37,13 +37,11 @@ func TestHostileTextStaysTextOnEveryPage(t *testing.T) {
 	must(t, err)
 	target := "/hooks?" + strings.ReplaceAll(hostile("url"), " ", "/")
 	e := s.addEndpoint(client.NewEndpoint{URL: target, Mode: webhook.Live, Profile: "patient", Description: hostile("description") + override})
-	body, err := json.Marshal(strings.Repeat("long", 200))
-	must(t, err)
 	quoted := strings.ReplaceAll(hostile("payload"), `"`, `\"`)
 	paid := s.publish(webhook.Publication{
 		Mode: webhook.Live, Type: webhook.EventType(strings.Repeat("long", 60)), APIVersion: hostile("version"), IdempotencyKey: hostile("idempotency"),
 		References: map[string]string{hostile("label"): hostile("reference")},
-		Payload:    []byte(`{"` + quoted + `":"` + quoted + override + `","long":` + string(body) + `}`),
+		Payload:    []byte(`{"` + quoted + `":"` + quoted + override + `","long":"` + strings.Repeat("long", 200) + `"}`),
 	})
 	s.awaitAttempts(paid.Deliveries[0].ID, 2)
 	recovery, err := s.api.Recover(ctx, e.ID, client.RecoveryPlan{Since: time.Now().Add(-time.Hour), Reason: hostile("reason")})
@@ -58,7 +56,6 @@ func TestHostileTextStaysTextOnEveryPage(t *testing.T) {
 	b.open(s.url(""))
 	b.fill("API key", s.key(client.NewKey{Name: hostile("key"), Role: webhook.RoleAdmin}).Key)
 	b.follow("Sign in with the key")
-	b.do(chromedp.EmulateViewport(360, 740))
 	account, endpoint, typed := string(s.account), "/endpoints/"+e.ID.String(), url.QueryEscape(hostile("typed"))
 	for path, shown := range map[string][]string{
 		"":                              {e.URL},
@@ -88,7 +85,10 @@ func TestHostileTextStaysTextOnEveryPage(t *testing.T) {
 		contains(t, path, b.text("main"), shown...)
 		b.lacks(override)
 		same(t, path+": planted elements", eval[int](b, `document.querySelectorAll('.planted, body script').length`), 0)
-		same(t, path+": pixels too wide for a phone", eval[int](b, `document.documentElement.scrollWidth - document.documentElement.clientWidth`), 0)
+		for _, width := range []int64{800, 360} {
+			b.do(chromedp.EmulateViewport(width, 740))
+			same(t, fmt.Sprint(path, ": too wide for ", width), eval[[]string](b, overflowing), []string{})
+		}
 		same(t, path+": controls with no name", eval[[]string](b, unnamedControls), []string{})
 	}
 
@@ -104,6 +104,8 @@ func TestHostileTextStaysTextOnEveryPage(t *testing.T) {
 	b.seesIn("h1", hostile("name"))
 	same(t, "planted elements", eval[int](b, `document.querySelectorAll('.planted').length`), 0)
 }
+
+const overflowing = `[...document.querySelectorAll('html, .card')].filter((e) => e.scrollWidth > e.clientWidth).map((e) => e.cloneNode().outerHTML)`
 
 const unnamedControls = `[...document.querySelectorAll('a, button, input:not([type=hidden]), select, textarea, progress, dialog')]
 	.filter((e) => !e.ariaLabel && !e.labels?.length && !(e.matches('a, button') && e.textContent.trim())).map((e) => e.outerHTML)`

@@ -24,18 +24,22 @@ function format(at, style) {
   return at.toLocaleString('en', { ...styles[style], year, timeZone: inUTC() ? 'UTC' : undefined });
 }
 
-function showTimes(selector = 'time[data-style]') {
-  for (const time of all(selector)) time.textContent = format(new Date(time.dateTime), time.dataset.style);
+function showTimes() {
+  for (const time of all('time[data-style]')) {
+    const text = format(new Date(time.dateTime), time.dataset.style);
+    if (time.textContent !== text) time.textContent = text; // A write would drop the reader's selection.
+  }
+  for (const title of all('svg title[data-at]:empty')) {
+    title.textContent = `${format(new Date(title.dataset.at), 'minute')}: ${title.dataset.text}`;
+  }
 }
 
 // A datetime-local input has no zone, so the instant travels in the hidden input before it.
 const wallClock = (at) => new Date(at - (inUTC() ? 0 : at.getTimezoneOffset() * 60000)).toISOString().slice(0, 16);
 
 function localize() {
+  for (const title of all('svg title[data-at]')) title.textContent = '';
   showTimes();
-  for (const title of all('svg title[data-at]')) {
-    title.textContent = `${format(new Date(title.dataset.at), 'minute')}: ${title.dataset.text}`;
-  }
   for (const input of all('input[type=datetime-local]')) {
     const instant = input.previousElementSibling.value;
     input.value = instant && wallClock(new Date(instant));
@@ -185,6 +189,7 @@ document.addEventListener('click', (event) => {
 });
 
 document.addEventListener('input', ({ target }) => {
+  target.closest('[data-preview]')?.classList.add('edited');
   if (target.type === 'datetime-local') {
     target.previousElementSibling.value = target.value && new Date(target.value + (inUTC() ? 'Z' : '')).toISOString();
   }
@@ -207,5 +212,5 @@ addEventListener('popstate', () => shownPath !== location.pathname && location.r
 const linked = document.getElementById(location.hash.slice(1));
 if (linked instanceof HTMLDetailsElement) linked.open = true;
 
-setInterval(() => showTimes('time[data-style=ago]'), 5000);
+setInterval(showTimes, 5000);
 settle();
