@@ -65,18 +65,19 @@ func showEndpoint(v *visit, id webhook.EndpointID) error { return showEndpointWi
 
 func showEndpointWith(v *visit, id webhook.EndpointID, shown *secret) (err error) {
 	p := endpointPage{Secret: shown}
+	v.Poll = pollIdle
+	// The test is read first, so that the health beside its result includes it.
+	if p.Test, err = followTest(v, id); err != nil {
+		return err
+	}
 	if p.Endpoint, err = v.ops.Endpoint(v.ctx, v.Caller, id); err != nil {
 		return err
 	}
 	v.pin(p.Endpoint.Mode)
-	v.Poll = pollIdle
 	for _, profile := range v.ops.Profiles() {
 		if profile.Name == p.Endpoint.Profile {
 			p.Profile = profile
 		}
-	}
-	if p.Test, err = followTest(v, id); err != nil {
-		return err
 	}
 	if p.Undelivered, err = v.ops.Arrears(v.ctx, v.Caller, id, mostCounted); err != nil {
 		return err

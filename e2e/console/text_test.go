@@ -23,7 +23,8 @@ func hostile(field string) string {
 
 func TestHostileTextStaysTextOnEveryPage(t *testing.T) {
 	t.Parallel()
-	s := newShop(t, shared)
+	// On the shared engine, other tests' rows could push these off a list's first page.
+	s := newShop(t, testbed.NewBarid(t, testbed.RoleAll, testbed.Embedded(t).With(schedules)))
 	ctx := t.Context()
 	const override = "\u202e"
 	s.server.Handle(func(w http.ResponseWriter, _ *http.Request) {
