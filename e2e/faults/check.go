@@ -300,8 +300,8 @@ func (c *checker) checkTiming(h *history) {
 func (c *checker) checkLateness(h *history, due, arrived moment) {
 	broken, excused := isolation, due
 	for _, o := range c.outages {
-		if o.from < arrived && due < o.to {
-			broken, excused = onSchedule, o.to
+		if o.from < arrived && due < o.owed {
+			broken, excused = onSchedule, max(due, o.to)
 			c.recovery = max(c.recovery, arrived-o.to)
 		}
 	}

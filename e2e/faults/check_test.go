@@ -24,7 +24,7 @@ func soundRun() *run {
 	r := &run{
 		timeout: 2 * s, gaps: []time.Duration{5 * s, 5 * s}, maxInFlight: 1,
 		endpoints: []*endpoint{{id: 1, account: "shop", conduct: flaky}},
-		outages:   []outage{{span{101 * s, 103 * s}, 1}},
+		outages:   []outage{{span{101 * s, 103 * s}, 103 * s, 1}},
 		sightings: map[webhook.DeliveryID]sighting{atOnce: {webhook.Succeeded, 2 * s}},
 		stored:    map[webhook.DeliveryID]*stored{},
 	}

@@ -24,7 +24,8 @@ func TestCapAndRateHoldWhenTheSchedulerIsKilled(t *testing.T) {
 	var vacant moment // the last time that surely nobody was the scheduler
 	r.suffer(fault{repeats: 1, strike: func(r *rig) {
 		scheduler.Kill()
-		r.leftAt, vacant = r.ledger.now(), r.ledger.now()
+		vacant = r.ledger.now()
+		r.outage.to = vacant
 		r.await("another scheduler", func() bool {
 			asked := r.ledger.now()
 			_, found := r.findNode(isScheduler)

@@ -13,7 +13,7 @@ var (
 	racePurge   = fault{strike: (*rig).racePurge}
 )
 
-// raceChanges changes the two slow endpoints, which always have requests in flight.
+// raceChanges changes the two slow endpoints while they have requests in hand.
 func (r *rig) raceChanges() {
 	first, second := r.merchants[0], r.merchants[2]
 	for range 3 {
@@ -32,7 +32,12 @@ func (r *rig) raceChanges() {
 	})
 }
 
+func (r *rig) awaitInHand(m *merchant) {
+	r.await("the merchant to have a request in hand", func() bool { return m.open.Load() > 0 })
+}
+
 func (r *rig) rotate(m *merchant) {
+	r.awaitInHand(m)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	rotated, err := r.admin.RotateSecret(r.t.Context(), m.id, 0)
@@ -41,6 +46,7 @@ func (r *rig) rotate(m *merchant) {
 }
 
 func (r *rig) disable(m *merchant, meanwhile func()) {
+	r.awaitInHand(m)
 	_, err := r.admin.DisableEndpoint(r.t.Context(), m.id, "", false)
 	must(r.t, err)
 	from := r.ledger.now()
@@ -51,6 +57,7 @@ func (r *rig) disable(m *merchant, meanwhile func()) {
 }
 
 func (r *rig) delete(m *merchant) {
+	r.awaitInHand(m)
 	must(r.t, r.admin.DeleteEndpoint(r.t.Context(), m.id))
 	m.closed = append(m.closed, span{r.ledger.now(), forever})
 }

@@ -73,7 +73,7 @@ type rig struct {
 	redisTap *tap
 	db       database
 	skew     time.Duration // of the database's clock from the nodes'
-	leftAt   moment        // see leaveToTheOthers
+	outage   outage        // the one under way
 
 	admin     *client.Client
 	publisher publisher
@@ -230,11 +230,11 @@ func (r *rig) suffer(f fault) {
 	const maxStrikes = 5
 	before := r.duplicates()
 	for range maxStrikes {
-		from := r.ledger.now()
-		r.leftAt = 0
+		r.outage = outage{span: span{from: r.ledger.now()}, repeats: f.repeats}
 		f.strike(r)
-		o := outage{span{from, cmp.Or(r.leftAt, r.ledger.now())}, f.repeats}
-		r.ledger.with(func(run *run) { run.outages = append(run.outages, o) })
+		r.outage.to = cmp.Or(r.outage.to, r.ledger.now())
+		r.outage.owed = max(r.outage.owed, r.outage.to)
+		r.ledger.with(func(run *run) { run.outages = append(run.outages, r.outage) })
 		r.awaitReady()
 		if !f.aimed {
 			return
@@ -249,8 +249,9 @@ func (r *rig) suffer(f fault) {
 // leaveToTheOthers waits while the remaining nodes make up for one that is
 // gone. Nobody mends anything, so the time to recover runs from now.
 func (r *rig) leaveToTheOthers() {
-	r.leftAt = r.ledger.now()
+	r.outage.to = r.ledger.now()
 	r.awaitAcks()
+	r.outage.owed = r.ledger.now()
 	r.awaitCaughtUp()
 }
 

@@ -66,10 +66,11 @@ func (e *endpoint) deleted() bool {
 	return len(e.closed) > 0 && e.closed[len(e.closed)-1].to == forever
 }
 
-// An outage is a fault from its first blow until it was mended.
+// An outage is a fault from its first blow until it was mended, or left to the other nodes.
 type outage struct {
 	span
-	repeats int // see fault
+	owed    moment // it is made up for once all that was due by then has arrived
+	repeats int    // see fault
 }
 
 // An ack is a publish that was answered with 202.
