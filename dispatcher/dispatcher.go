@@ -87,9 +87,7 @@ func New(o Options) (*Dispatcher, error) {
 // Work sends deliveries until ctx ends, then lets the attempts in flight finish.
 func (d *Dispatcher) Work(ctx context.Context) error {
 	w := newWorker(d)
-	if err := d.Store.Offer(ctx, w.capacity); err != nil {
-		return err
-	}
+	_ = d.Store.Offer(ctx, w.capacity) // If it fails, the heartbeat says the same.
 	ctx, stop := context.WithCancel(ctx)
 	var scheduling sync.WaitGroup
 	scheduling.Go(func() { d.standForScheduler(ctx) })

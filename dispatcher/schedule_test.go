@@ -1,6 +1,8 @@
 package dispatcher_test
 
 import (
+	"context"
+	"errors"
 	"log/slog"
 	"net/http"
 	"net/netip"
@@ -158,4 +160,14 @@ func TestStopLeavesNoGoroutineBehind(t *testing.T) {
 		e.awaitAttempt(e.publish("shop", webhook.Live), 1)
 	})
 	goleak.VerifyNone(t, before)
+}
+
+func TestStopAtTheVeryStartIsClean(t *testing.T) {
+	db, err := store.Open(t.Context(), store.Options{DatabaseURL: testbed.Database(t), EncryptionKey: make([]byte, 32)})
+	must(t, err)
+	d, err := dispatcher.New(dispatcher.Options{Store: db, Sockets: 1, Metrics: prometheus.NewRegistry(), Log: slog.New(slog.DiscardHandler)})
+	must(t, err)
+	stopped, stop := context.WithCancel(t.Context())
+	stop()
+	must(t, errors.Join(d.Work(stopped), d.Close(), db.Close()))
 }
