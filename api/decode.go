@@ -24,6 +24,10 @@ const maxCallBytes = 2 * webhook.MaxPayloadBytes
 // readBody returns a body without the byte-order mark that some editors save.
 // The content type does not count, as curl -d sends a wrong one.
 func readBody(w http.ResponseWriter, req *http.Request, limit int64) ([]byte, error) {
+	// A call that ignored ?dry_run=true would do the real thing.
+	if req.URL.RawQuery != "" {
+		return nil, webhook.Malformed("this call takes no query; put its fields in the JSON body")
+	}
 	errTooLarge := func() error { return webhook.TooLarge("body", "keep this request within %d MiB", limit>>20) }
 	if req.ContentLength > limit {
 		return nil, errTooLarge()
@@ -46,10 +50,6 @@ var bodyRules = json.JoinOptions(json.RejectUnknownMembers(true), json.WithUnmar
 
 // readJSON decodes a body. An empty one counts as {}.
 func readJSON[In any](w http.ResponseWriter, req *http.Request, in *In) error {
-	// A call that ignored ?dry_run=true would do the real thing.
-	if req.URL.RawQuery != "" {
-		return webhook.Malformed("this call takes no query; put its fields in the JSON body")
-	}
 	body, err := readBody(w, req, maxCallBytes)
 	if err != nil || len(bytes.TrimSpace(body)) == 0 {
 		return err

@@ -52,7 +52,7 @@ func (d *Dispatcher) tell(ctx context.Context, m *store.Mail) (store.MailFate, e
 	switch {
 	case err != nil:
 		return "", err
-	case e.Status == webhook.Deleted || account.MuteFailureEmails && !m.Disabled:
+	case e.Status == webhook.Deleted, !m.Disabled && (account.MuteFailureEmails || e.Status != webhook.Enabled):
 		return store.MailUnwanted, nil
 	case d.Mailer == nil || len(account.Recipients()) == 0:
 		return store.MailNobodyTold, nil

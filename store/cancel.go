@@ -15,7 +15,9 @@ func insertMisses() statement {
 }
 
 func addMiss(insert *statement, t schedule.Ticket, status webhook.DeliveryStatus, reason webhook.CancelReason, now schedule.Instant) {
-	insert.add(t.Delivery, t.Event, t.Endpoint, status, reason, t.Turn, now, reason != webhook.CancelRecovered)
+	// A recovery's resend stands in for an original, which has a row of its own if anything is owed.
+	owed := reason != webhook.CancelRecovered && reason != webhook.CancelRecoveryEnded && reason != webhook.CancelUnsubscribed
+	insert.add(t.Delivery, t.Event, t.Endpoint, status, reason, t.Turn, now, owed)
 }
 
 // cancel ends the pending deliveries whose ids a query selects, and returns

@@ -8,6 +8,8 @@ import (
 	"maps"
 	"reflect"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/barid/barid/webhook"
 )
 
@@ -77,6 +79,11 @@ func replay(first *publishing, again *Draft) Published {
 func sameJSON(a, b webhook.Payload) bool {
 	if bytes.Equal(a, b) {
 		return true
+	}
+	if !jsontext.Value(a).IsValid() || !jsontext.Value(b).IsValid() {
+		// Decoding would blur repeated names and lone surrogates, so here only spacing is ignored.
+		var compact [2]bytes.Buffer
+		return json.Compact(&compact[0], a) == nil && json.Compact(&compact[1], b) == nil && bytes.Equal(compact[0].Bytes(), compact[1].Bytes())
 	}
 	var values [2]any
 	for i, text := range []webhook.Payload{a, b} {

@@ -128,3 +128,11 @@ func TestIDsKeepRisingWhenTheClockIsSetBack(t *testing.T) {
 		}
 	})
 }
+
+func TestContentThatDecodingWouldBlurStillDiffers(t *testing.T) {
+	for a, b := range map[string]string{`{"a":"\ud800"}`: `{"a":"\ud801"}`, `{"a":1,"a":2}`: `{"a":3,"a":2}`} {
+		if sameJSON([]byte(a), []byte(b)) || !sameJSON([]byte(a), []byte(" "+a)) {
+			t.Errorf("%s must differ from %s, and equal itself respaced", a, b)
+		}
+	}
+}

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"time"
 
 	"github.com/barid/barid/schedule"
 	"github.com/barid/barid/webhook"
@@ -18,10 +19,11 @@ type recovery struct {
 const recoveryColumns = `id, endpoint, status, since, until, backfill, rate, total, queued, succeeded, failed, streak, reached, ended_at`
 
 func scanRecovery(r row) (rec recovery, err error) {
-	var since, until, ended schedule.Instant
+	var since, until int64 // Zero is 1970 here, not none.
+	var ended schedule.Instant
 	err = r.Scan(&rec.ID, &rec.Endpoint, &rec.Status, &since, &until, &rec.Backfill, &rec.Rate,
 		&rec.Total, &rec.queued, &rec.Succeeded, &rec.Failed, &rec.streak, &rec.reached, &ended)
-	rec.Since, rec.Until, rec.EndedAt, rec.CreatedAt = since.Time(), until.Time(), optionalTime(ended), webhook.IDTime(rec.ID)
+	rec.Since, rec.Until, rec.EndedAt, rec.CreatedAt = time.UnixMicro(since).UTC(), time.UnixMicro(until).UTC(), optionalTime(ended), webhook.IDTime(rec.ID)
 	return rec, err
 }
 

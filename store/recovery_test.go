@@ -1,6 +1,7 @@
 package store
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -111,5 +112,34 @@ func TestRecoverySurvivesARestartAndCanBeCancelled(t *testing.T) {
 		f.withEndpoint(id, func(tx *Tx, e *Endpoint) error { return tx.CancelRecovery(f.ctx, e) })
 		f.recoveryIs(rec.ID, webhook.RecoveryCancelled, 3, 1, 0)
 		f.same("resends left", f.pending(resends...), []Pending{})
+	})
+}
+
+func TestBackfillThatIsCalledOffLeavesNothingOwed(t *testing.T) {
+	onBoth(t, func(_ *testing.T, f *fixture) {
+		event := f.publish(payment()).ID
+		id := f.addEndpoint(shop, webhook.Live)
+		f.startRecovery(id, true)
+		f.same("queued", len(f.advanceRecovery(id)), 1)
+		f.withEndpoint(id, func(tx *Tx, e *Endpoint) error { return tx.CancelRecovery(f.ctx, e) })
+
+		arrears, err := f.Arrears(f.ctx, id, 10)
+		f.ok(err)
+		f.same("arrears", arrears.Count, 0)
+		f.same("verdict", f.history(event).Verdict.State, webhook.VerdictNoEndpoint)
+		f.same("undelivered", len(f.events(EventFilter{Undelivered: true})), 0)
+		f.same("a plain recovery's total", f.startRecovery(id, false).Total, 0)
+	})
+}
+
+func TestRecoveryMayReachBackTo1970(t *testing.T) {
+	onBoth(t, func(_ *testing.T, f *fixture) {
+		f.withEndpoint(f.addEndpoint(shop, webhook.Live), func(tx *Tx, e *Endpoint) error {
+			rec, err := tx.StartRecovery(f.ctx, e, webhook.Recovery{Since: time.Unix(0, 0), Until: f.Now()})
+			if !rec.Since.Equal(time.Unix(0, 0)) {
+				return fmt.Errorf("since is %s", rec.Since)
+			}
+			return err
+		})
 	})
 }

@@ -26,7 +26,8 @@ func (s *Store) findMissed(ctx context.Context, e *Endpoint, p webhook.Profile, 
 	before := webhook.FirstIDAt(plan.Until.Add(time.Millisecond))
 	// "endpoint + 0" keeps the planner on the index by event.
 	err := s.db.run(ctx, sqlf(`SELECT id, type, origin,
-		(SELECT coalesce(min(d.id + 0), 0) FROM deliveries d WHERE d.event = e.id AND d.endpoint + 0 = $1),
+		(SELECT coalesce(min(d.id + 0), 0) FROM deliveries d WHERE d.event = e.id AND d.endpoint + 0 = $1
+			AND (d.recovery = 0 OR coalesce((SELECT cancel_reason FROM misses WHERE id = d.id), '') <> 'recovery_ended')),
 		(SELECT count(*) FROM delivery_states d WHERE d.event = e.id AND d.endpoint + 0 = $1 AND d.status = 'succeeded')
 		FROM events e WHERE account = $2 AND mode = $3 AND id > $4 AND id < $5 ORDER BY id LIMIT $6`,
 		e.ID, e.Account, e.Mode, after, before, limit).each(func(r row) error {

@@ -18,13 +18,14 @@ func (m Mode) Valid() bool { return m == Live || m == Test }
 type AccountID string
 
 // Valid reports whether id is 1 to 128 of letters, digits and _.:-
+// It cannot be one dot or two, which no URL can carry as a segment.
 func (id AccountID) Valid() bool {
 	for _, c := range []byte(id) {
 		if !isWordByte(c) && c != '.' && c != ':' {
 			return false
 		}
 	}
-	return len(id) >= 1 && len(id) <= 128
+	return len(id) >= 1 && len(id) <= 128 && id != "." && id != ".."
 }
 
 func isWordByte(c byte) bool {

@@ -117,12 +117,13 @@ func (e Event) AppendJSON(dst []byte) ([]byte, error) {
 // TestEvent is what a test sends. Left empty, it is the fixed TypeTest event.
 type TestEvent struct {
 	Type    EventType `json:"type,omitempty" doc:"Test mode only."`
+	Reason  string    `json:"reason,omitempty" doc:"For the audit log."`
 	Payload Payload   `json:"payload,omitempty" doc:"Test mode only."`
 }
 
 // AppendJSON appends t as JSON with its payload unchanged.
 func (t TestEvent) AppendJSON(dst []byte) ([]byte, error) {
-	return appendWith(dst, TestEvent{Type: t.Type}, t.Payload)
+	return appendWith(dst, TestEvent{Type: t.Type, Reason: t.Reason}, t.Payload)
 }
 
 // TestPayload returns the payload of the fixed test event, which no handler

@@ -52,9 +52,13 @@ func (c *Client) CreateEndpoint(ctx context.Context, account webhook.AccountID, 
 	return call[webhook.Endpoint](ctx, c, post(accountPath(account)+"/endpoints", e))
 }
 
-// Endpoints yields an account's endpoints, newest first.
-func (c *Client) Endpoints(ctx context.Context, account webhook.AccountID) iter.Seq2[webhook.Endpoint, error] {
-	return list[webhook.Endpoint](ctx, c, accountPath(account)+"/endpoints", nil)
+// Endpoints yields the endpoints of an account and mode, newest first. An empty one stands for all.
+func (c *Client) Endpoints(ctx context.Context, account webhook.AccountID, mode webhook.Mode) iter.Seq2[webhook.Endpoint, error] {
+	path := "/v1"
+	if account != "" {
+		path = accountPath(account)
+	}
+	return list[webhook.Endpoint](ctx, c, path+"/endpoints", query{"mode": string(mode)})
 }
 
 // Endpoint returns an endpoint with its health.

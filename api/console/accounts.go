@@ -70,7 +70,7 @@ func updateAccount(v *visit) error {
 		}
 		members = append(members, webhook.Member{Email: words[0], Role: webhook.MemberRole(words[1])})
 	}
-	return putAccount(v, ops.AccountChange{Name: ops.Set(v.Field("name")), Members: ops.Set(members)})
+	return putAccount(v, ops.AccountChange{Name: ops.Set(restoreReordering(v.Field("name"))), Members: ops.Set(members)})
 }
 
 func muteAccount(v *visit) error {

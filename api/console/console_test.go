@@ -84,3 +84,10 @@ func TestTheLatencyLineBreaksWhereNothingWasSent(t *testing.T) {
 		t.Errorf("the line is %q, want %q", got, want)
 	}
 }
+
+func TestAFormSendsBackTheControlsThatThePageSpelledOut(t *testing.T) {
+	const name = "\u202bمكتبة\u202c \u2067x\u2069"
+	if shown := string(revealReordering([]byte(name))); shown == name || restoreReordering(shown) != name {
+		t.Errorf("%+q was shown as %+q, and came back as %+q", name, shown, restoreReordering(shown))
+	}
+}

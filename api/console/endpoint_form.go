@@ -75,7 +75,7 @@ func (p endpointFormPage) Alerts() (alerts []choice) {
 
 // endpointInput reads what the forms to add and to edit have in common.
 func endpointInput(v *visit) (n ops.NewEndpoint, err error) {
-	n = ops.NewEndpoint{URL: v.Field("url"), Description: v.Field("description")}
+	n = ops.NewEndpoint{URL: v.Field("url"), Description: restoreReordering(v.Field("description"))}
 	types := []string{string(allTypes)}
 	if !v.checked("all") {
 		types = slices.Concat(v.r.Form["type"], strings.Fields(strings.ReplaceAll(v.Field("event_types"), ",", " ")))

@@ -25,6 +25,18 @@ func revealReordering(page []byte) []byte {
 	})
 }
 
+var revealed = regexp.MustCompile(`\[U\+(202[A-E]|206[6-9])\]`)
+
+// restoreReordering undoes revealReordering on what a form sends back, so that
+// saving does not change text that nobody edited.
+func restoreReordering(text string) string {
+	return revealed.ReplaceAllStringFunc(text, func(spelled string) string {
+		var r rune
+		_, _ = fmt.Sscanf(spelled, "[%U]", &r) // It has just matched.
+		return string(r)
+	})
+}
+
 // exactText returns text as HTML for a pre element, with a mark for each
 // character that would be invisible there, or that the HTML parser would change.
 func exactText(text string) template.HTML {

@@ -34,7 +34,7 @@ func (s *Service) apply(c Caller, e *store.Endpoint, change EndpointChange, othe
 		return err
 	}
 	err = first(
-		checkText("description", change.Description.Value, maxDescriptionBytes),
+		checkLine("description", change.Description.Value, maxDescriptionBytes),
 		outbound.CheckHeaders(change.Headers.Value, profile),
 		s.checkMaxInFlight(c, e, change.MaxInFlight.Value),
 		checkCount("rate_limit", change.RateLimit.Value, maxRate))

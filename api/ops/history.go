@@ -16,6 +16,8 @@ func (s *Service) Events(ctx context.Context, c Caller, f store.EventFilter, p s
 	case err != nil:
 	case f.Type != "" && !f.Type.Valid():
 		err = webhook.Invalid("type", "must be an event type, a prefix such as charge.*, or *")
+	case f.Endpoint != 0 && !f.Undelivered:
+		err = webhook.Invalid("endpoint", "narrows only undelivered=true; for all of an endpoint's history, list its deliveries")
 	case f.Endpoint != 0:
 		_, err = s.anyEndpoint(ctx, c, f.Endpoint)
 	}

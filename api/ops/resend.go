@@ -114,7 +114,7 @@ func (s *Service) TestEndpoint(ctx context.Context, c Caller, id webhook.Endpoin
 	if len(d.Payload) > 0 {
 		d.scan()
 	}
-	if err := first(c.Require(Repair), d.flaw); err != nil {
+	if err := first(c.Require(Repair), d.flaw, checkReason(test.Reason)); err != nil {
 		return webhook.Delivery{}, err
 	}
 	var delivery webhook.DeliveryID
@@ -133,7 +133,7 @@ func (s *Service) TestEndpoint(ctx context.Context, c Caller, id webhook.Endpoin
 		if delivery, err = tx.AddTest(ctx, s.checked(&d), id); err != nil {
 			return err
 		}
-		return c.auditAt(ctx, tx, e, webhook.ActionTest, id, "")
+		return c.auditAt(ctx, tx, e, webhook.ActionTest, id, test.Reason)
 	})
 	if err != nil {
 		return webhook.Delivery{}, err

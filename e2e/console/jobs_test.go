@@ -190,7 +190,7 @@ func TestAMerchantRunsAnEndpointFromAPortalLink(t *testing.T) {
 	b.open(page)
 	b.lacks(first)
 	var e webhook.Endpoint
-	for found, err := range s.api.Endpoints(t.Context(), s.account) {
+	for found, err := range s.api.Endpoints(t.Context(), s.account, "") {
 		must(t, err)
 		e = found
 	}

@@ -133,7 +133,7 @@ CREATE TABLE misses (
     cancel_reason text NOT NULL,
     turn          bigint NOT NULL,
     ended_at      bigint NOT NULL,
-    unresolved    boolean NOT NULL -- false once a resend is known to have got through
+    unresolved    boolean NOT NULL -- false once the event is known not to be owed
 );
 CREATE INDEX misses_by_status ON misses (status, id);
 CREATE INDEX misses_by_endpoint ON misses (endpoint, status, id);

@@ -28,7 +28,7 @@ var (
 		func(a webhook.Account) cobra.Completion { return string(a.ID) })
 	completeEndpoints = completeFrom(
 		func(ctx context.Context, api *client.Client) iter.Seq2[webhook.Endpoint, error] {
-			return endpointsOf(ctx, api, "", "")
+			return api.Endpoints(ctx, "", "")
 		},
 		func(e webhook.Endpoint) cobra.Completion { return described(e.ID, e.Account, e.Mode) })
 	completeEvents = completeFrom(

@@ -3,13 +3,11 @@ package cli
 import (
 	"context"
 	"fmt"
-	"iter"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/barid/barid/api/client"
 	"github.com/barid/barid/webhook"
 )
 
@@ -30,31 +28,10 @@ func listEndpointsCommand() *cobra.Command {
 	limit := cmd.Flags().Uint("limit", 200, "how many at most; 0 for all")
 	return remote(cmd, func(ctx context.Context, r *run) error {
 		header := []string{"ID", "ACCOUNT", "MODE", "STATUS", "PROFILE", "EVENT TYPES", "URL"}
-		return printList(r, endpointsOf(ctx, r.api, account, mode), *limit, header, func(e webhook.Endpoint) []string {
+		return printList(r, r.api.Endpoints(ctx, account, mode), *limit, header, func(e webhook.Endpoint) []string {
 			return []string{e.ID.String(), string(e.Account), string(e.Mode), statusText(e), string(e.Profile), strings.Join(texts(e.EventTypes), ","), e.URL}
 		})
 	})
-}
-
-// endpointsOf yields the endpoints of one account and mode; an empty one stands for all.
-func endpointsOf(ctx context.Context, api *client.Client, only webhook.AccountID, mode webhook.Mode) iter.Seq2[webhook.Endpoint, error] {
-	accounts := api.Accounts(ctx)
-	if only != "" {
-		accounts = func(yield func(webhook.Account, error) bool) { yield(webhook.Account{ID: only}, nil) }
-	}
-	return func(yield func(webhook.Endpoint, error) bool) {
-		for account, err := range accounts {
-			if err != nil {
-				yield(webhook.Endpoint{}, err)
-				return
-			}
-			for endpoint, err := range api.Endpoints(ctx, account.ID) {
-				if (err != nil || mode == "" || endpoint.Mode == mode) && !yield(endpoint, err) {
-					return
-				}
-			}
-		}
-	}
 }
 
 func showEndpointCommand() *cobra.Command {

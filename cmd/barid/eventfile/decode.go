@@ -28,7 +28,12 @@ func decode(text []byte, line int) Entry {
 	case !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")):
 		entry.Problem = webhook.Malformed("an event is a JSON object, and this starts with %.20q", bytes.TrimSpace(text))
 	default:
-		if err := json.Unmarshal(text, &entry.Event, decoding); err != nil {
+		err := json.Unmarshal(text, &entry.Event, decoding)
+		if err == nil { // Outside the payload, a repeated name would quietly replace the first.
+			text = bytes.Replace(text, entry.Event.Payload, []byte("{}")[:min(len(entry.Event.Payload), 2)], 1)
+			err = jsontext.NewDecoder(bytes.NewBuffer(text)).SkipValue()
+		}
+		if err != nil {
 			var offset int64
 			entry.Problem, offset = explain(err, text)
 			entry.Line += bytes.Count(text[:min(int(offset), len(text))], []byte("\n"))
@@ -43,6 +48,9 @@ func explain(err error, text []byte) (problem *webhook.Problem, offset int64) {
 		return webhook.Malformed("not valid JSON: the event is cut short; look for a missing quote or bracket"), 0
 	}
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		if errors.Is(err, jsontext.ErrDuplicateName) {
+			return webhook.Invalid(syntax.JSONPointer.LastToken(), "is given twice; keep one"), syntax.ByteOffset
+		}
 		why := syntax.Err.Error()
 		switch before, rest := text[:syntax.ByteOffset], text[syntax.ByteOffset:]; {
 		case bytes.HasPrefix(rest, []byte(",")), bytes.HasPrefix(rest, []byte("}")) && bytes.HasSuffix(bytes.TrimSpace(before), []byte(",")):
