@@ -91,7 +91,7 @@ func (s *scheduler) reconcileLanes(ctx context.Context) (time.Duration, error) {
 		}
 	})
 	for _, head := range heads {
-		if e := s.Store.Catalog().Endpoint(head.Endpoint); e.Status == webhook.Deleted || head.Lane == schedule.Recovery && e.Recovery == 0 {
+		if e := s.Store.Catalog().Endpoint(head.Endpoint); e != nil && (e.Status == webhook.Deleted || head.Lane == schedule.Recovery && e.Recovery == 0) {
 			s.sweepLater(e.ID)
 		}
 	}

@@ -21,6 +21,9 @@ const (
 	// A claim lasts startWithin, then the attempt's timeout, then recordWithin.
 	startWithin  = 5 * time.Second
 	recordWithin = 5 * time.Second
+	// pacedWithin is how long a ticket of an endpoint with a rate limit stays
+	// good. Those that piled up during a stall would else go out in one burst.
+	pacedWithin = 900 * time.Millisecond
 	// socketWait is how long a full worker holds a task before it leaves it to another.
 	socketWait = 20 * time.Millisecond
 	// faultPause keeps a fault of ours, such as a proxy that is down, from spinning.
@@ -94,7 +97,8 @@ func (w *worker) take(task store.Task, stopping <-chan struct{}) {
 		released := make(chan struct{})
 		w.jobs.Go(func() {
 			defer close(released)
-			w.release(fmt.Errorf("take a task: %w", err), task.Tickets...)
+			w.holdUp(fmt.Errorf("take a task: %w", err), task.Tickets...)
+			w.persist(func(ctx context.Context) error { return w.Store.Abandon(ctx, task) })
 		})
 		// Until the database is back, further tasks are better left to other workers.
 		select {
@@ -105,7 +109,7 @@ func (w *worker) take(task store.Task, stopping <-chan struct{}) {
 	}
 	w.sockets.Release(int64(len(task.Tickets) - len(jobs)))
 	for i := range jobs {
-		w.jobs.Go(func() { w.deliver(&jobs[i], began) })
+		w.jobs.Go(func() { w.deliver(&jobs[i], task.ID, began) })
 	}
 }
 
@@ -119,11 +123,14 @@ func (w *worker) reserve(ctx context.Context, sockets int) bool {
 }
 
 // deliver is the one way out for first sends, retries, resends and recoveries.
-func (w *worker) deliver(job *store.Job, claimed time.Time) {
-	outcome, err := w.attempt(job, claimed)
+func (w *worker) deliver(job *store.Job, task store.TaskID, claimed time.Time) {
+	outcome, err := w.attempt(job, task, claimed)
 	w.sockets.Release(1)
+	if err != nil {
+		w.holdUp(err, job.Ticket)
+	}
 	if outcome == nil {
-		w.release(err, job.Ticket)
+		w.persist(func(ctx context.Context) error { return w.Store.Release(ctx, []schedule.Ticket{job.Ticket}) })
 		return
 	}
 	// The request may have arrived, so it is the write that is repeated, never
@@ -134,7 +141,10 @@ func (w *worker) deliver(job *store.Job, claimed time.Time) {
 // attempt sends a job unless something has changed since it was admitted. The
 // merchant's failure is an outcome too. With no outcome the job goes back in
 // line, and any error is a fault of ours.
-func (w *worker) attempt(job *store.Job, claimed time.Time) (*store.Outcome, error) {
+func (w *worker) attempt(job *store.Job, task store.TaskID, claimed time.Time) (*store.Outcome, error) {
+	if err := w.Store.Load(w.alive, job); err != nil {
+		return nil, err
+	}
 	catalog := w.Store.Catalog()
 	e := catalog.Endpoint(job.Endpoint)
 	profile, known := w.Profiles[e.Profile]
@@ -144,6 +154,8 @@ func (w *worker) attempt(job *store.Job, claimed time.Time) (*store.Outcome, err
 	case job.Lane == schedule.Recovery && job.Recovery != e.Recovery:
 		return &store.Outcome{Job: *job, Cancel: webhook.CancelRecoveryEnded}, nil
 	case catalog.Paused() || !e.Takes(job.Lane) || time.Since(claimed) > startWithin:
+		return nil, nil
+	case e.RateLimit != nil && w.Store.Now().Sub(webhook.IDTime(task)) > pacedWithin:
 		return nil, nil
 	case !known:
 		return nil, fmt.Errorf("this worker's settings lack the profile %q", e.Profile)
@@ -161,7 +173,7 @@ func (w *worker) attempt(job *store.Job, claimed time.Time) (*store.Outcome, err
 		return nil, err
 	}
 	ended := w.Store.Now()
-	outcome := &store.Outcome{Job: *job, Attempt: &attempt, Profile: profile, Ended: schedule.At(ended)}
+	outcome := &store.Outcome{Job: *job, Attempt: &attempt, Profile: profile, Ended: schedule.At(ended), Result: schedule.ResultOf(attempt, w.Timeout)}
 	if !attempt.Succeeded() && job.Lane.Automatic() {
 		// The recorded duration is rounded up, and the gap must hold against the record too.
 		if recorded := attempt.EndedAt(); recorded.After(ended) {
@@ -175,14 +187,11 @@ func (w *worker) attempt(job *store.Job, claimed time.Time) (*store.Outcome, err
 	return outcome, nil
 }
 
-// release gives tickets back with no attempt spent.
-func (w *worker) release(fault error, tickets ...schedule.Ticket) {
-	if fault != nil {
-		w.metrics.released.Add(float64(len(tickets)))
-		w.complain("sending is held up by a fault of ours; no attempt is spent", fault, "delivery", tickets[0].Delivery)
-		sleep(w.alive, faultPause)
-	}
-	w.persist(func(ctx context.Context) error { return w.Store.Release(ctx, tickets) })
+// holdUp reports a fault of ours, and waits before its tickets are given back.
+func (w *worker) holdUp(fault error, tickets ...schedule.Ticket) {
+	w.metrics.released.Add(float64(len(tickets)))
+	w.complain("sending is held up by a fault of ours; no attempt is spent", fault, "delivery", tickets[0].Delivery)
+	sleep(w.alive, faultPause)
 }
 
 // persist repeats a write that is safe to repeat until it succeeds.

@@ -36,6 +36,7 @@ type Admission struct {
 type holding struct {
 	lane               Lane
 	inFlight, unproven bool
+	era                int // of the sockets, when it was launched
 }
 
 // NewAdmission starts with no sockets. limitsOf gives zero Limits for an
@@ -49,8 +50,8 @@ func NewAdmission(limitsOf func(webhook.EndpointID) Limits, now Instant) *Admiss
 
 // SetSockets sets how many attempts the workers can have in flight together.
 func (a *Admission) SetSockets(total int) {
-	a.freed = a.freed || total > a.sockets.total
-	a.sockets.total = total
+	a.freed = a.freed || total > a.sockets.offered
+	a.sockets.offer(total)
 }
 
 // Reload takes in changed limits.
@@ -302,7 +303,7 @@ func (a *Admission) hold(l *lane, w Waiting) {
 }
 
 func (a *Admission) launch(e *endpoint, w Waiting, unproven bool) {
-	h := holding{lane: w.Lane, inFlight: true, unproven: unproven}
+	h := holding{lane: w.Lane, inFlight: true, unproven: unproven, era: a.sockets.era}
 	a.tickets[w.Ticket] = h
 	a.count(e, h, 1)
 }
@@ -311,8 +312,5 @@ func (a *Admission) count(e *endpoint, h holding, n int) {
 	e.inFlight += n
 	e.lanes[h.lane].inFlight += n
 	e.account.inFlight += n
-	a.sockets.used += n
-	if h.unproven {
-		a.sockets.unproven += n
-	}
+	a.sockets.count(h, n)
 }

@@ -206,3 +206,25 @@ func TestEveryDeliveryGoesOutOnceWhateverHintsAreLost(t *testing.T) {
 		}
 	})
 }
+
+func TestWorkerThatLeavesWithHangingAttemptsDelaysNoHealthyEndpoint(t *testing.T) {
+	w := newWorld(t, 1024)
+	healthy := w.merchant(10 * ms)
+	w.publish(healthy, Fresh, 1)
+	for range 1000 {
+		w.publish(w.hanging(), Fresh, 1)
+	}
+	w.run(time.Second)
+	w.admission.SetSockets(512)
+	w.publish(healthy, Fresh, 1)
+	w.run(time.Second)
+	between(t, "sent to the healthy one", len(healthy.got), 2, 2)
+	w.run(2 * time.Minute)
+	between(t, "sockets once those have ended", w.admission.sockets.total, 512, 512)
+}
+
+func TestAttemptThatHeldItsSocketToTheEndCountsAsTimedOut(t *testing.T) {
+	if got := ResultOf(webhook.Attempt{DurationMS: 30_001}, 30*time.Second); got != TimedOut {
+		t.Errorf("a 200 whose body stalled gave the result %d", got)
+	}
+}

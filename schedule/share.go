@@ -89,7 +89,34 @@ var unprovenEighths = [accountShare]int{firstSlot: 6, suspectProbe: 5, suspectSl
 // an endpoint has not earned by answering counts as unproven, and those are
 // bounded together. However many endpoints hang, a quarter of the sockets
 // stays with those that answer.
-type sockets struct{ total, used, unproven int }
+type sockets struct {
+	offered, total, used, unproven int
+
+	// A worker that leaves takes its sockets, but its attempts count as used
+	// until they end. Nobody knows which those are, so total goes on covering
+	// that worker's share of the attempts from before it left.
+	era, earlier int
+	departed     float64
+}
+
+func (s *sockets) offer(offered int) {
+	if offered < s.offered {
+		s.era, s.earlier, s.departed = s.era+1, s.used, 1-float64(offered)/float64(s.total)
+	}
+	s.offered = offered
+	s.count(holding{era: s.era}, 0)
+}
+
+func (s *sockets) count(h holding, n int) {
+	s.used += n
+	if h.unproven {
+		s.unproven += n
+	}
+	if h.era != s.era {
+		s.earlier += n
+	}
+	s.total = s.offered + int(s.departed*float64(s.earlier))
+}
 
 // request reports whether e may take a socket for a lane, whether that socket
 // would be unproven, and else what stands in the way.

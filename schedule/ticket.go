@@ -106,15 +106,14 @@ const (
 	TimedOut
 )
 
-// ResultOf sums up an attempt, or nil for none.
-func ResultOf(a *webhook.Attempt) Result {
+// ResultOf sums up an attempt. One whose status came and whose body then
+// stalled has held its socket as long as one that timed out.
+func ResultOf(a webhook.Attempt, timeout time.Duration) Result {
 	switch {
-	case a == nil:
-		return Unknown
+	case a.Cause == webhook.CauseTimeout, a.DurationMS >= timeout.Milliseconds():
+		return TimedOut
 	case a.Succeeded():
 		return Accepted
-	case a.Cause == webhook.CauseTimeout:
-		return TimedOut
 	default:
 		return Rejected
 	}

@@ -9,7 +9,9 @@ import (
 	"github.com/barid/barid/webhook"
 )
 
-type failer interface{ Fatalf(format string, args ...any) }
+type failer interface {
+	Fatalf(format string, args ...any)
+}
 
 // world runs an Admission against lanes, receivers and a clock of its own. It
 // fails the test at once if a delivery goes early, twice, or past a cap.

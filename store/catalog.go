@@ -15,8 +15,8 @@ import (
 //
 // The endpoints that it returns are shared and must not be changed.
 type Catalog struct {
-	mu       sync.RWMutex
-	version  int64
+	mu sync.RWMutex
+	mark
 	paused   bool
 	byID     map[webhook.EndpointID]*Endpoint
 	byStream map[stream][]*Endpoint // oldest first, without the deleted
@@ -31,29 +31,53 @@ type stream struct {
 // Catalog returns the mirror, as of the last Refresh.
 func (s *Store) Catalog() *Catalog { return &s.catalog }
 
-// Refresh brings the catalog up to date with all that is committed.
-func (s *Store) Refresh(ctx context.Context) error {
-	return s.refreshFrom(ctx, s.catalog.Version(), false)
+// mark is a point in the history of the catalog.
+type mark struct {
+	version int64
+	server  string
 }
 
-func (s *Store) refreshFrom(ctx context.Context, known int64, rewound bool) error {
-	var version, fence int64
-	var paused bool
-	var changed []*Endpoint
+// serverRun is SQL for a text that changes when Postgres restarts or fails over.
+const serverRun = `pg_postmaster_start_time()::text`
+
+// follows is false if commits may have been lost since an earlier mark, as in
+// a failover or a restore.
+func (m mark) follows(earlier mark) bool {
+	return earlier.version == 0 || m.version >= earlier.version && m.server == earlier.server
+}
+
+// changes is what has happened to the catalog since some version.
+type changes struct {
+	mark
+	paused    bool
+	endpoints []*Endpoint
+}
+
+// Refresh brings the catalog up to date with all that is committed.
+func (s *Store) Refresh(ctx context.Context) error {
+	known := s.catalog.current()
+	news, err := s.changesSince(ctx, known.version)
+	if err == nil && !news.follows(known) {
+		if news, err = s.changesSince(ctx, 0); err == nil {
+			s.catalog.replace(known, news)
+		}
+	}
+	if err == nil {
+		s.catalog.apply(news)
+	}
+	return err
+}
+
+func (s *Store) changesSince(ctx context.Context, version int64) (news changes, err error) {
+	var fence int64
 	// The version is read first, so the rows are at least that new.
-	err := s.db.run(ctx,
-		sqlf(`SELECT version, paused, (SELECT fence FROM feed) FROM catalog`).into(&version, &paused, &fence),
-		collect(sqlf(`SELECT `+endpointColumns+` FROM endpoints WHERE version > $1`, known), &changed, s.scanEndpoint))
-	if err != nil {
-		return err
+	err = s.db.run(ctx,
+		sqlf(`SELECT version, `+serverRun+`, paused, (SELECT fence FROM feed) FROM catalog`).into(&news.version, &news.server, &news.paused, &fence),
+		collect(sqlf(`SELECT `+endpointColumns+` FROM endpoints WHERE version > $1`, version), &news.endpoints, s.scanEndpoint))
+	if err == nil {
+		s.ids.pass(fence)
 	}
-	if version < known {
-		s.log.WarnContext(ctx, "the database has lost commits, as after a failover or a restore; reading all endpoints again")
-		return s.refreshFrom(ctx, 0, true)
-	}
-	s.ids.pass(fence)
-	s.catalog.apply(version, paused, changed, rewound)
-	return nil
+	return news, err
 }
 
 // CatchUp refreshes the catalog unless it is at version.
@@ -64,26 +88,39 @@ func (s *Store) CatchUp(ctx context.Context, version int64) error {
 	return s.Refresh(ctx)
 }
 
-func (c *Catalog) apply(version int64, paused bool, changed []*Endpoint, rewound bool) {
+// replace puts the whole catalog in place of what was known, unless a
+// concurrent refresh got here first.
+func (c *Catalog) replace(known mark, whole changes) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.mark != known {
+		return
+	}
+	// Attempts in flight may still ask for an endpoint that the database has lost.
+	for id, e := range c.byID {
+		lost := *e
+		lost.Status, lost.version = webhook.Deleted, 0
+		c.byID[id] = &lost
+	}
+	clear(c.byStream)
+	c.mark = mark{}
+	c.merge(whole)
+}
+
+func (c *Catalog) apply(news changes) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.merge(news)
+}
+
+func (c *Catalog) merge(news changes) {
 	if c.byID == nil {
 		c.byID, c.byStream = map[webhook.EndpointID]*Endpoint{}, map[stream][]*Endpoint{}
 	}
-	if rewound {
-		// Attempts in flight may still ask for an endpoint that the database has lost.
-		for id, e := range c.byID {
-			lost := *e
-			lost.Status, lost.version = webhook.Deleted, 0
-			c.byID[id] = &lost
-		}
-		clear(c.byStream)
-		c.version, c.paused = version, paused
+	if news.version > c.version || c.version == 0 {
+		c.mark, c.paused = news.mark, news.paused
 	}
-	if version > c.version {
-		c.version, c.paused = version, paused
-	}
-	for _, e := range changed {
+	for _, e := range news.endpoints {
 		if known := c.byID[e.ID]; known != nil && known.version >= e.version {
 			continue // A concurrent refresh got here first.
 		}
@@ -99,10 +136,12 @@ func (c *Catalog) apply(version int64, paused bool, changed []*Endpoint, rewound
 }
 
 // Version rises with each change that the catalog has seen.
-func (c *Catalog) Version() int64 {
+func (c *Catalog) Version() int64 { return c.current().version }
+
+func (c *Catalog) current() mark {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	return c.version
+	return c.mark
 }
 
 // Paused reports whether all sending is paused.

@@ -29,7 +29,30 @@ func (s *Store) NewTask(epoch Epoch, tickets []schedule.Ticket) Task {
 // Job is a claimed delivery with the part of its event that is sent.
 type Job struct {
 	Pending
+	// Content may lack its payload until Load has been called.
 	Content *webhook.Event
+}
+
+// maxTakenPayload is the largest payload that comes with its task. Larger ones
+// are read one by one, so that the rest of the task does not wait for them.
+const maxTakenPayload = 64 << 10
+
+// Load reads a job's payload if it was too large to come with its task.
+func (s *Store) Load(ctx context.Context, job *Job) error {
+	if len(job.Content.Payload) > 0 {
+		return nil
+	}
+	select {
+	case s.loading <- struct{}{}:
+		defer func() { <-s.loading }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	whole, err := s.Event(ctx, job.Event)
+	if err == nil {
+		job.Content = whole
+	}
+	return err
 }
 
 // Claim says that a worker has a task's tickets until Expires.
@@ -66,7 +89,7 @@ func (s *Store) Take(ctx context.Context, task Task, lease time.Duration) ([]Job
 	}
 	load := []statement{
 		sqlf(`SELECT version FROM catalog`).into(&version),
-		sqlf(`SELECT id, type, api_version, payload FROM events WHERE id = ANY($1)`, ids).each(func(r row) error {
+		sqlf(`SELECT id, type, api_version, CASE WHEN length(payload) <= $2 THEN payload END FROM events WHERE id = ANY($1)`, ids, maxTakenPayload).each(func(r row) error {
 			var e webhook.Event
 			err := r.Scan(&e.ID, &e.Type, &e.APIVersion, (*[]byte)(&e.Payload))
 			e.Mode, e.CreatedAt = e.ID.Mode(), webhook.IDTime(e.ID)
@@ -126,6 +149,20 @@ func (s *Store) Forget(ctx context.Context, tasks []TaskID) error {
 // longer send with it or record for it. The deliveries keep their place in line.
 func (s *Store) Release(ctx context.Context, tickets []schedule.Ticket) error {
 	return s.Update(ctx, func(tx *Tx) error { return tx.release(ctx, tickets) })
+}
+
+// Abandon releases the tickets of a task whose Take failed. If that made no
+// claim and its scheduler is deposed, the next one may have given the same
+// tickets to another worker, so they are left alone.
+func (s *Store) Abandon(ctx context.Context, task Task) error {
+	return s.Update(ctx, func(tx *Tx) error {
+		var ours bool
+		query := sqlf(`SELECT epoch = $1 OR EXISTS (SELECT 1 FROM claims WHERE id = $2) FROM scheduler`, task.Epoch, task.ID)
+		if err := tx.db.run(ctx, lockLease.shared(), query.into(&ours)); err != nil || !ours {
+			return err
+		}
+		return tx.release(ctx, task.Tickets)
+	})
 }
 
 // Recall releases the tickets of a task unless a worker has taken it, and

@@ -1,7 +1,9 @@
 package store
 
 import (
+	"bytes"
 	"errors"
+	"strings"
 	"testing"
 	"time"
 
@@ -156,5 +158,46 @@ func TestResendWithOneKeyIsMadeOnce(t *testing.T) {
 		f.attempt(500, first)
 		f.is(first, webhook.Failed, 1)
 		f.is(original.ID, webhook.Pending, 0)
+	})
+}
+
+func TestLargePayloadIsReadApartFromItsTask(t *testing.T) {
+	onBoth(t, func(_ *testing.T, f *fixture) {
+		f.addEndpoint(shop, webhook.Live)
+		large := payment()
+		large.Payload = webhook.Payload(`{"a":"` + strings.Repeat("x", maxTakenPayload) + `"}`)
+		jobs := f.take(f.task(f.pay(1)[0], f.publish(large).Deliveries[0].ID))
+		f.same("bytes that came with the task", len(jobs[0].Content.Payload)+len(jobs[1].Content.Payload), len(payment().Payload))
+		f.ok(f.Load(f.ctx, &jobs[1]))
+		f.same("loaded whole", bytes.Equal(jobs[1].Content.Payload, large.Payload), true)
+	})
+}
+
+func TestTaskAbandonedAfterATakeoverVoidsNobodysAttempt(t *testing.T) {
+	onBoth(t, func(_ *testing.T, f *fixture) {
+		f.addEndpoint(shop, webhook.Live)
+		id := f.pay(1)[0]
+		failed := f.task(id)
+		f.advance(time.Minute)
+		f.lead()
+		job := f.take(f.task(id))[0]
+		f.ok(f.Abandon(f.ctx, failed))
+		f.ok(f.Record(f.ctx, f.outcome(job, 200)))
+		f.is(id, webhook.Succeeded, 1)
+	})
+}
+
+func TestAttemptThatGetsNoAnswerDuringAPauseIsNotSpent(t *testing.T) {
+	onBoth(t, func(_ *testing.T, f *fixture) {
+		f.addEndpoint(shop, webhook.Live)
+		ids := f.pay(2)
+		jobs := f.take(f.task(ids...))
+		f.ok(f.Update(f.ctx, func(tx *Tx) error { return tx.SetPaused(f.ctx, true) }))
+		silence := f.outcome(jobs[0], 500)
+		silence.Attempt.StatusCode, silence.Attempt.Cause = nil, webhook.CauseTimeout
+		f.ok(f.Record(f.ctx, silence))
+		f.ok(f.Record(f.ctx, f.outcome(jobs[1], 500)))
+		f.is(ids[0], webhook.Pending, 0)
+		f.is(ids[1], webhook.Pending, 1)
 	})
 }

@@ -33,6 +33,13 @@ func TestMirrorFollowsADatabaseThatHasLostCommits(t *testing.T) {
 		f.advance(time.Second)
 		added := f.node().addEndpoint(shop, webhook.Live)
 		f.same("after a new endpoint", targets(), []webhook.EndpointID{kept, added})
+
+		// Nor may a later change hide a loss, when the server is another.
+		lose(added, version)
+		f.advance(time.Second)
+		f.node().addEndpoint("other", webhook.Live)
+		f.catalog.server = "the old primary"
+		f.same("after a failover", targets(), []webhook.EndpointID{kept})
 	})
 }
 

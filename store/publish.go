@@ -101,15 +101,16 @@ func (s *Store) commitPublishes(ctx context.Context, items []*publishing) error 
 }
 
 // assertRoutes holds while no endpoint of these accounts has changed, and
-// the database has lost no change.
+// the database cannot have lost a change.
 func (s *Store) assertRoutes(items []*publishing) statement {
 	accounts := make([]string, len(items))
 	for i, it := range items {
 		accounts[i] = string(it.draft.Account)
 	}
+	known := s.catalog.current()
 	// The concatenation keeps the planner on the version index, which finds nothing as a rule.
-	return assertNone(`FROM catalog WHERE version < $1 OR version > $1 AND EXISTS (
-		SELECT 1 FROM endpoints WHERE version > $1 AND account || '' = ANY($2))`, s.catalog.Version(), accounts)
+	return assertNone(`FROM catalog WHERE version < $1 OR `+serverRun+` <> $3 OR version > $1 AND EXISTS (
+		SELECT 1 FROM endpoints WHERE version > $1 AND account || '' = ANY($2))`, known.version, accounts, known.server)
 }
 
 func (s *Store) publishCarefully(ctx context.Context, items []*publishing) error {

@@ -16,6 +16,8 @@ type Outcome struct {
 	Profile webhook.Profile
 	// Ended is when the attempt was over, and Retry when the next is due, if any.
 	Ended, Retry schedule.Instant
+	// Result is what admission learns from it.
+	Result schedule.Result
 }
 
 func (o *Outcome) succeeded() bool { return o.Attempt != nil && o.Attempt.Succeeded() }
@@ -50,6 +52,13 @@ func (s *Store) Record(ctx context.Context, o Outcome) error {
 
 func (s *Store) commitRecords(ctx context.Context, items []*recording) error {
 	return s.Update(ctx, func(tx *Tx) error {
+		items, err := tx.excuseDuringPause(ctx, items)
+		if err == nil {
+			err = tx.lockOriginals(ctx, items)
+		}
+		if err != nil {
+			return err
+		}
 		good, void, err := tx.redeem(ctx, items)
 		if err != nil {
 			return err
@@ -63,6 +72,44 @@ func (s *Store) commitRecords(ctx context.Context, items []*recording) error {
 	})
 }
 
+// excuseDuringPause releases the attempts that got no answer while sending is
+// paused, and returns the others. A pause means an outage of ours.
+func (tx *Tx) excuseDuringPause(ctx context.Context, items []*recording) ([]*recording, error) {
+	unanswered := func(it *recording) bool { return it.failed() && it.Attempt.StatusCode == nil }
+	if !slices.ContainsFunc(items, unanswered) {
+		return items, nil
+	}
+	var paused bool
+	if err := tx.db.run(ctx, sqlf(`SELECT paused FROM catalog`).into(&paused)); err != nil || !paused {
+		return items, err
+	}
+	var excused []schedule.Ticket
+	for _, it := range items {
+		if unanswered(it) {
+			excused = append(excused, it.Ticket)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(items), unanswered), tx.release(ctx, excused)
+}
+
+// lockOriginals takes the pending rows that a recovery's successes will cancel
+// before any other lock. A worker that is recording one of them would else
+// wait for our health rows while we wait for it.
+func (tx *Tx) lockOriginals(ctx context.Context, items []*recording) error {
+	var recovered []webhook.EventID
+	for _, it := range items {
+		if it.Recovery != 0 && it.succeeded() {
+			recovered = append(recovered, it.Event)
+		}
+	}
+	if len(recovered) == 0 {
+		return nil
+	}
+	lock := sqlf(`SELECT id FROM pending WHERE id = ANY(ARRAY(SELECT id FROM deliveries WHERE event = ANY($1))) ORDER BY id FOR UPDATE`, recovered)
+	lock.postgresOnly = true
+	return tx.db.run(ctx, lock)
+}
+
 // redeem uses up the outcomes' tickets, and tells those that were still good
 // from the void. A delivery leaves pending unless it has a retry to come.
 func (tx *Tx) redeem(ctx context.Context, items []*recording) (good, void []*Outcome, err error) {
@@ -73,7 +120,7 @@ func (tx *Tx) redeem(ctx context.Context, items []*recording) (good, void []*Out
 		} else {
 			going = append(going, it.Ticket)
 		}
-		tx.hint.Done = append(tx.hint.Done, schedule.Done{Ticket: it.Ticket, Result: schedule.ResultOf(it.Attempt)})
+		tx.hint.Done = append(tx.hint.Done, schedule.Done{Ticket: it.Ticket, Result: it.Result})
 	}
 	// What was redeemed: a delivery, at which turn, and whether it ended.
 	type use struct {

@@ -99,6 +99,7 @@ var translations = []struct {
 	{regexp.MustCompile(`= ANY\((\$\d+)::bytea\[\]\)`), `IN (SELECT unhex(value) FROM json_each($1))`},
 	{regexp.MustCompile(`= ANY\((\$\d+)\)`), `IN (SELECT value FROM json_each($1))`},
 	{regexp.MustCompile(`\$(\d+)`), `?$1`},
+	{regexp.MustCompile(regexp.QuoteMeta(serverRun)), `''`},
 	{regexp.MustCompile(`\bgreatest\(`), `max(`},
 	{regexp.MustCompile(`\bFOR UPDATE( SKIP LOCKED)?`), ``},
 }

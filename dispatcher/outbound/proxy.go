@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"sync"
 	"time"
 
 	"github.com/barid/barid/webhook"
@@ -17,19 +18,26 @@ import (
 // pingTimeout comes on top of an attempt's own time, and fits in a claim's lease.
 const pingTimeout = 2 * time.Second
 
+const maxDoubts = 1 << 16
+
 // proxy is the operator's egress proxy. It is given addresses that the guard
 // has passed, never names, and plain http is tunnelled like https.
 type proxy struct {
 	addr string
 	auth string
 	tls  *tls.Config // nil for an http proxy
+
+	mu      sync.Mutex
+	tunnels int // made so far
+	// doubts holds, for each address that the proxy has just failed at, the tunnels made by then.
+	doubts map[netip.AddrPort]int
 }
 
 func newProxy(u *url.URL) *proxy {
 	if u == nil {
 		return nil
 	}
-	p, port := &proxy{auth: basicAuth(u.User)}, "80"
+	p, port := &proxy{auth: basicAuth(u.User), doubts: map[netip.AddrPort]int{}}, "80"
 	if u.Scheme == "https" {
 		p.tls, port = &tls.Config{ServerName: u.Hostname(), MinVersion: tls.VersionTLS12}, "443"
 	}
@@ -45,6 +53,7 @@ func (p *proxy) tunnel(ctx context.Context, to netip.AddrPort) (*conn, error) {
 	}
 	status, header, err := p.ask(ctx, c, http.MethodConnect, to.String(), to.String())
 	if err == nil && status/100 == 2 {
+		p.reached(to)
 		return c, nil
 	}
 	c.abort()
@@ -57,13 +66,37 @@ func (p *proxy) tunnel(ctx context.Context, to netip.AddrPort) (*conn, error) {
 		return nil, timeout(phaseConnect)
 	case status == http.StatusBadGateway,
 		// A 503 is the proxy's own trouble, but Squid says it for 502.
-		status == http.StatusServiceUnavailable && header.Get("X-Squid-Error") != "":
+		status == http.StatusServiceUnavailable && header.Get("X-Squid-Error") != "",
+		status/100 == 5 && p.failsOnlyAt(to):
 		return nil, fail(webhook.CauseRefused, "Our egress proxy could not connect to %s. Check that the server is running and that its firewall lets us in.", to)
 	case status == http.StatusForbidden:
 		return nil, fail(webhook.CauseBlocked, "Nothing was sent: the rules of our egress proxy (delivery.proxy_url) do not allow %s.", to)
 	default:
 		return nil, p.fault(fmt.Errorf("it answered CONNECT with %d", status))
 	}
+}
+
+func (p *proxy) reached(to netip.AddrPort) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.tunnels++
+	delete(p.doubts, to)
+}
+
+// failsOnlyAt notes a failure that may be the proxy's own, and reports whether
+// it has made a tunnel elsewhere since it last failed at this address.
+func (p *proxy) failsOnlyAt(to netip.AddrPort) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	before, doubted := p.doubts[to]
+	if len(p.doubts) >= maxDoubts {
+		clear(p.doubts)
+	}
+	if p.doubts[to] = p.tunnels; !doubted || before == p.tunnels {
+		return false
+	}
+	delete(p.doubts, to) // The next attempt needs proof of its own.
+	return true
 }
 
 // ping returns an error if the proxy is gone or frozen. From inside a tunnel

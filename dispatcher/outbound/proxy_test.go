@@ -148,3 +148,25 @@ func TestBlameIsSplitBetweenProxyAndMerchant(t *testing.T) {
 		}
 	})
 }
+
+func TestProxyThatFailsAtOneAddressAloneHasTheMerchantBlamed(t *testing.T) {
+	server := serve(t, accept)
+	var works atomic.Bool
+	s := viaProxy(t, listen(t, func(p peer) {
+		if works.Load() {
+			tunnelTo(server.Listener.Addr().String(), make(chan *http.Request, 1))(p)
+		} else {
+			answers(reply(500, "", ""))(p)
+		}
+	}))
+	dead := request("http://" + refusing(t))
+	for range 2 {
+		if a, err := s.Send(t.Context(), dead); err == nil {
+			t.Fatalf("with no sign that the proxy works, the merchant got %+v", a)
+		}
+	}
+	works.Store(true)
+	expect(t, send(t, s, request(server.URL)), 200, "", "")
+	works.Store(false)
+	expect(t, send(t, s, dead), 0, webhook.CauseRefused, "could not connect")
+}
