@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"runtime"
 	"testing"
 )
 
@@ -14,6 +15,9 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", "8"); err != nil {
 		log.Fatal(err)
 	}
+	// This process is every scenario's merchants. With a thread for each core, a
+	// busy machine starves them all behind one slow query, and they miss the timeout.
+	runtime.GOMAXPROCS(max(runtime.NumCPU(), 16))
 	m.Run()
 	fmt.Print(verdicts, footprints)
 }

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"hash/crc64"
 	"math/rand/v2"
+	"os"
 	"strconv"
 	"strings"
 	"sync"
@@ -26,7 +27,6 @@ const (
 )
 
 const (
-	timeout        = 2 * time.Second
 	claimLease     = timeout + 10*time.Second
 	maxInFlight    = 32
 	defaultGap     = 500 * time.Millisecond
@@ -156,6 +156,8 @@ func (r *rig) configure(p plan) {
 	r.settings["schedules.short"] = r.settings["schedules.live"]
 	r.settings["delivery.timeout"] = timeout.String()
 	r.settings["delivery.max_in_flight"] = strconv.Itoa(maxInFlight)
+	// Parsing the system's certificates can outlast an attempt on a busy machine.
+	r.settings["SSL_CERT_FILE"], r.settings["SSL_CERT_DIR"] = os.DevNull, r.t.TempDir()
 	if p.retention > 0 {
 		r.settings["retention"] = p.retention.String()
 	}

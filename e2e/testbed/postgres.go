@@ -121,9 +121,13 @@ func (p *Postgres) PIDs() ([]int, error) {
 	return pids, nil
 }
 
-// Signal sends sig to all of the server's processes. SIGSTOP freezes it with
-// its connections open, and SIGCONT thaws it.
+// Signal sends SIGSTOP, SIGCONT or SIGKILL to all of the server's processes.
+// SIGSTOP freezes it with its connections open, and SIGCONT thaws it.
 func (p *Postgres) Signal(sig syscall.Signal) error {
+	// A postmaster that ran on could fork a backend that the list lacks.
+	if err := p.proc.cmd.Process.Signal(syscall.SIGSTOP); err != nil {
+		return err
+	}
 	pids, err := p.PIDs()
 	for _, pid := range pids {
 		if e := syscall.Kill(pid, sig); !errors.Is(e, syscall.ESRCH) {
