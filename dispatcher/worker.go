@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"sync"
 	"syscall"
 	"time"
 
@@ -37,7 +36,7 @@ type worker struct {
 	sender   *outbound.Sender
 	capacity int
 	sockets  *semaphore.Weighted
-	jobs     sync.WaitGroup
+	jobs     *crew
 	// alive outlasts the order to stop by a lease, so that work in flight can end.
 	alive     context.Context // It is the worker's lifetime.
 	complaint rate.Sometimes
@@ -52,7 +51,7 @@ func newWorker(d *Dispatcher) *worker {
 	}
 	d.metrics.sockets.Set(float64(capacity))
 	return &worker{
-		Dispatcher: d, capacity: capacity, sockets: semaphore.NewWeighted(int64(capacity)),
+		Dispatcher: d, jobs: newCrew(), capacity: capacity, sockets: semaphore.NewWeighted(int64(capacity)),
 		complaint: rate.Sometimes{Interval: time.Second},
 		sender: outbound.NewSender(outbound.Options{
 			Guard: d.Guard, Timeout: d.Timeout, Proxy: d.Proxy, Sockets: capacity, UserAgent: d.UserAgent, Now: d.Store.Now,
@@ -73,7 +72,7 @@ func (w *worker) run(ctx context.Context) error {
 	leaving, cancel := context.WithTimeout(w.alive, time.Second)
 	defer cancel()
 	_ = w.Store.Offer(leaving, 0) // If it fails, the heartbeat says the same.
-	w.jobs.Wait()
+	w.jobs.finish()
 	return err
 }
 
@@ -95,7 +94,7 @@ func (w *worker) take(task store.Task, stopping <-chan struct{}) {
 		// The claim may stand all the same, and would hold these for a whole lease.
 		w.sockets.Release(int64(len(task.Tickets)))
 		released := make(chan struct{})
-		w.jobs.Go(func() {
+		w.jobs.start(func() {
 			defer close(released)
 			w.holdUp(fmt.Errorf("take a task: %w", err), task.Tickets...)
 			w.persist(func(ctx context.Context) error { return w.Store.Abandon(ctx, task) })
@@ -109,7 +108,7 @@ func (w *worker) take(task store.Task, stopping <-chan struct{}) {
 	}
 	w.sockets.Release(int64(len(task.Tickets) - len(jobs)))
 	for i := range jobs {
-		w.jobs.Go(func() { w.deliver(&jobs[i], task.ID, began) })
+		w.jobs.start(func() { w.deliver(&jobs[i], task.ID, began) })
 	}
 }
 

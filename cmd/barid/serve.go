@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"runtime"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -67,6 +68,11 @@ func serve(ctx context.Context, cfg configs.Config, part role, log *slog.Logger,
 	if err := part.check(cfg); err != nil {
 		return err
 	}
+	// The live heap is a few megabytes, so the collector would run every few hundred
+	// events. Counting these pages, which are never touched, gives it room.
+	ballast := make([]byte, 32<<20)
+	defer runtime.KeepAlive(ballast)
+
 	if err := cfg.EnsureKeys(); err != nil {
 		return err
 	}
