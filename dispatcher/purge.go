@@ -8,12 +8,17 @@ import (
 const purgeEvery = 10 * time.Second
 
 // purge takes one step through what has passed retention. While there is
-// more, it leaves the database to others for as long as the step took.
+// more, it leaves the database to others for as long as the step took, and
+// four times that while publishers are waiting for it.
 func (d *Dispatcher) purge(ctx context.Context) (time.Duration, error) {
 	began := time.Now()
 	more, err := d.Store.Purge(ctx, d.Retention)
-	if more && err == nil {
+	switch {
+	case !more || err != nil:
+		return min(max(d.Retention/4, time.Second), purgeEvery), err
+	case d.Store.Publishing():
+		return 4 * time.Since(began), nil
+	default:
 		return time.Since(began), nil
 	}
-	return min(max(d.Retention/4, time.Second), purgeEvery), err
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/barid/barid/schedule"
@@ -76,16 +75,11 @@ func (s *Store) Take(ctx context.Context, task Task, lease time.Duration) ([]Job
 		ids[i] = t.Event
 	}
 	events := make(map[webhook.EventID]*webhook.Event, len(ids))
-	// The claim commits before the payloads are read, so that a worker that
-	// freezes on them holds no lock. It is not synced: losing it with the
-	// database repeats only what was in flight.
+	// Losing the claim with the database repeats only what was in flight.
 	claim := []statement{
-		{sql: `BEGIN`, postgresOnly: true},
-		{sql: `SET LOCAL synchronous_commit = off`, postgresOnly: true},
 		lockLease.shared(),
 		sqlf(`INSERT INTO claims (id, expires_at, tickets) SELECT $1, $2, $3 FROM scheduler WHERE epoch = $4
 			ON CONFLICT DO NOTHING RETURNING id`, task.ID, s.instant().Add(lease), encodeTickets(task.Tickets), task.Epoch).into(&taken),
-		{sql: `COMMIT`, postgresOnly: true},
 	}
 	load := []statement{
 		sqlf(`SELECT version FROM catalog`).into(&version),
@@ -97,7 +91,7 @@ func (s *Store) Take(ctx context.Context, task Task, lease time.Duration) ([]Job
 			return err
 		}),
 	}
-	if err := s.db.write(ctx, slices.Concat(claim, selectPending(task.Tickets, &pending), load)...); err != nil || taken == 0 {
+	if err := s.db.noteThenRead(ctx, claim, append(selectPending(task.Tickets, &pending), load...)); err != nil || taken == 0 {
 		return nil, err
 	}
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -77,6 +78,12 @@ func (p *postgres) run(ctx context.Context, statements ...statement) error {
 // write relies on Postgres running a pipeline as one transaction.
 func (p *postgres) write(ctx context.Context, statements ...statement) error {
 	return p.run(ctx, statements...)
+}
+
+// noteThenRead takes one round trip, and holds no lock while the reply is on its way.
+func (p *postgres) noteThenRead(ctx context.Context, write, read []statement) error {
+	begin, commit := []statement{sqlf(`BEGIN`), sqlf(`SET LOCAL synchronous_commit = off`)}, []statement{sqlf(`COMMIT`)}
+	return p.run(ctx, slices.Concat(begin, write, commit, read)...)
 }
 
 func (p *postgres) transact(ctx context.Context, work func(runner) error) error {

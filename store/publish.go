@@ -86,6 +86,9 @@ func (s *Store) Publish(ctx context.Context, drafts ...Draft) ([]Published, erro
 	return results, nil
 }
 
+// Publishing reports whether publishers are waiting for a commit in this process.
+func (s *Store) Publishing() bool { return s.publisher.queued.Load() > 0 }
+
 // commitPublishes first bets that the catalog is current and no key is a
 // repeat, which takes one round trip. The database refuses a lost bet whole,
 // and then we look before we write.

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -30,10 +31,11 @@ type sqlite struct {
 	path    string
 	readers *sqliteConns
 	writer  *sqliteConns
+	log     checkpointer
 	folder  *flock.Flock
 	jobs    chan sqliteJob
 	closing chan struct{}
-	closed  chan struct{}
+	loops   sync.WaitGroup
 }
 
 type sqliteJob struct {
@@ -54,25 +56,27 @@ func openSQLite(dir string, moving bool) (*sqlite, error) {
 	if err := refuseMoved(dir); err != nil && !moving {
 		return nil, errors.Join(err, folder.Unlock())
 	}
-	db := &sqlite{path: filepath.Join(dir, sqliteFile), folder: folder, jobs: make(chan sqliteJob), closing: make(chan struct{}), closed: make(chan struct{})}
+	db := &sqlite{path: filepath.Join(dir, sqliteFile), folder: folder, jobs: make(chan sqliteJob), closing: make(chan struct{})}
 	if err := db.connect(db.path); err != nil {
 		return nil, errors.Join(err, folder.Unlock())
 	}
-	go db.writeLoop()
+	db.loops.Go(db.writeLoop)
+	db.loops.Go(func() { db.log.run(db.closing) })
 	return db, nil
 }
 
 func (db *sqlite) connect(path string) error {
 	// SQLite would let everyone read a file that it makes, and gives the log the file's mode.
-	file, err := os.OpenFile(path, os.O_CREATE, 0o600)
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {
 		return fmt.Errorf("data_dir: %w", err)
 	}
-	if err := file.Close(); err != nil {
+	db.log = checkpointer{file: file, wrote: make(chan struct{}, 1), finish: make(chan struct{})}
+	if db.log.conn, err = newSQLiteConns(sqliteURL(path, "synchronous(FULL)", "fullfsync(ON)"), 1); err != nil {
 		return err
 	}
 	db.writer, err = newSQLiteConns(sqliteURL(path, "journal_mode(WAL)", "synchronous(FULL)", "fullfsync(ON)",
-		"secure_delete(FAST)", "cache_size(-32768)", "wal_autocheckpoint(8192)", "journal_size_limit(67108864)"), 1)
+		"secure_delete(FAST)", "cache_size(-8192)", "wal_autocheckpoint(32768)", "journal_size_limit(67108864)"), 1)
 	if err != nil {
 		return err
 	}
@@ -97,6 +101,13 @@ func (db *sqlite) write(ctx context.Context, statements ...statement) error {
 	return db.transact(ctx, func(tx runner) error { return tx.run(ctx, statements...) })
 }
 
+func (db *sqlite) noteThenRead(ctx context.Context, write, read []statement) error {
+	if err := db.write(ctx, write...); err != nil {
+		return err
+	}
+	return db.run(ctx, read...)
+}
+
 func (db *sqlite) transact(ctx context.Context, work func(runner) error) error {
 	job := sqliteJob{work, make(chan error, 1)}
 	select {
@@ -110,30 +121,43 @@ func (db *sqlite) transact(ctx context.Context, work func(runner) error) error {
 }
 
 func (db *sqlite) writeLoop() {
-	defer close(db.closed)
 	for {
 		select {
 		case job := <-db.jobs:
-			db.commitShared(takeWaiting(db.jobs, []sqliteJob{job}, maxSharedJobs))
+			db.commitShared(job)
+			select {
+			case db.log.wrote <- struct{}{}:
+			default:
+			}
+		case <-db.log.finish:
+			checkpoint(db.writer, "PASSIVE")
 		case <-db.closing:
 			return
 		}
 	}
 }
 
-// commitShared commits jobs together or, if that fails, each on its own.
-func (db *sqlite) commitShared(jobs []sqliteJob) {
-	err := db.commit(jobs...)
+// commitShared commits a job with those that come while it runs or, if that
+// fails, each on its own.
+func (db *sqlite) commitShared(first sqliteJob) {
+	jobs := []sqliteJob{first}
+	err := db.commit(func(tx runner) (err error) {
+		for i := 0; i < len(jobs) && err == nil; i++ {
+			err = jobs[i].work(tx)
+			jobs = takeWaiting(db.jobs, jobs, maxSharedJobs)
+		}
+		return err
+	})
 	for _, job := range jobs {
 		if err != nil && len(jobs) > 1 {
-			job.done <- db.commit(job)
+			job.done <- db.commit(job.work)
 		} else {
 			job.done <- err
 		}
 	}
 }
 
-func (db *sqlite) commit(jobs ...sqliteJob) (err error) {
+func (db *sqlite) commit(work func(runner) error) (err error) {
 	ctx, tx := context.Background(), uninterrupted{db.writer}
 	defer func() {
 		if r := recover(); r != nil {
@@ -146,10 +170,8 @@ func (db *sqlite) commit(jobs ...sqliteJob) (err error) {
 	if err := tx.run(ctx, sqlf("BEGIN IMMEDIATE")); err != nil {
 		return err
 	}
-	for _, job := range jobs {
-		if err := job.work(tx); err != nil {
-			return err
-		}
+	if err := work(tx); err != nil {
+		return err
 	}
 	return tx.run(ctx, sqlf("COMMIT"))
 }
@@ -166,8 +188,8 @@ func (*sqlite) now(context.Context) (time.Time, error) { return time.Now(), nil 
 
 func (db *sqlite) close() error {
 	close(db.closing)
-	<-db.closed
-	return errors.Join(db.readers.db.Close(), db.writer.db.Close(), db.folder.Unlock())
+	db.loops.Wait()
+	return errors.Join(db.readers.db.Close(), db.log.conn.db.Close(), db.writer.db.Close(), db.log.file.Close(), db.folder.Unlock())
 }
 
 func newSQLiteConns(url string, size int) (*sqliteConns, error) {

@@ -29,6 +29,8 @@ type database interface {
 	runner
 	// write runs the statements atomically and durably, in one round trip.
 	write(ctx context.Context, statements ...statement) error
+	// noteThenRead commits a write that a crash of the database may undo, and then reads.
+	noteThenRead(ctx context.Context, write, read []statement) error
 	// transact runs work atomically and durably. It may run it more than once.
 	transact(ctx context.Context, work func(runner) error) error
 	// now reads the clock that all nodes go by.

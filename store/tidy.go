@@ -2,8 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
-	"errors"
 	"slices"
 	"time"
 
@@ -90,19 +88,4 @@ func (s *Store) erasing(deletes []statement) []statement {
 		return deletes
 	}
 	return slices.Concat([]statement{sqlf(`PRAGMA secure_delete = ON`)}, deletes, []statement{sqlf(`PRAGMA secure_delete = FAST`)})
-}
-
-// emptyLog moves the write-ahead log into the database and truncates it, and
-// reports whether it could. It gives way to readers and writers almost at
-// once: a busy engine soon overwrites its log anyway.
-func (db *sqlite) emptyLog(ctx context.Context) (emptied bool, err error) {
-	conn, err := sql.Open("sqlite", sqliteURL(db.path))
-	if err != nil {
-		return false, err
-	}
-	defer func() { err = errors.Join(err, conn.Close()) }()
-	// The passive round does the copying while writers carry on.
-	var busy, frames, moved int
-	err = conn.QueryRowContext(ctx, `PRAGMA busy_timeout = 10; PRAGMA wal_checkpoint(PASSIVE); PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&busy, &frames, &moved)
-	return err == nil && busy == 0, err
 }
