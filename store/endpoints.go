@@ -108,6 +108,13 @@ func (tx *Tx) LockEndpoint(ctx context.Context, id webhook.EndpointID) (*Endpoin
 	return tx.store.readEndpoint(ctx, tx.db, id, lockCatalog())
 }
 
+// HoldEndpoint returns an endpoint, and keeps it from changing until the
+// commit. Unlike LockEndpoint it lets work on other endpoints go on, and what
+// it returns must not be saved.
+func (tx *Tx) HoldEndpoint(ctx context.Context, id webhook.EndpointID) (*Endpoint, error) {
+	return tx.store.readEndpoint(ctx, tx.db, id, sqlf(`SELECT id FROM endpoints WHERE id = $1 FOR UPDATE`, id))
+}
+
 func (s *Store) readEndpoint(ctx context.Context, db runner, id webhook.EndpointID, first ...statement) (*Endpoint, error) {
 	var found []*Endpoint
 	query := collect(sqlf(`SELECT `+endpointColumns+` FROM endpoints WHERE id = $1`, id), &found, s.scanEndpoint)

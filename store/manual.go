@@ -19,7 +19,7 @@ type Manual struct {
 }
 
 // AddManual queues a delivery. If its RequestKey was used before, it returns
-// that delivery as replayed instead; call LockEndpoint first, so that
+// that delivery as replayed instead; call HoldEndpoint first, so that
 // concurrent calls with one key take turns.
 func (tx *Tx) AddManual(ctx context.Context, m Manual) (id webhook.DeliveryID, replayed bool, err error) {
 	if m.RequestKey != "" {

@@ -42,7 +42,7 @@ func (s *Service) sendOnce(ctx context.Context, c Caller, m store.Manual, reason
 	var id webhook.DeliveryID
 	var replayed bool
 	err = s.store.Update(ctx, func(tx *store.Tx) error {
-		e, err := tx.LockEndpoint(ctx, m.Endpoint)
+		e, err := tx.HoldEndpoint(ctx, m.Endpoint)
 		ours := func() bool { return e.Account == event.Account && e.Mode == event.Mode }
 		missing := webhook.NotFound("the event's account has no endpoint %s in %s mode", m.Endpoint, event.Mode)
 		if err := hidden(err, ours, onField("endpoint", missing)); err != nil {
