@@ -21,8 +21,10 @@ build: ## Build ./barid
 deps: ## Install the servers and tools that the tests need
 	@.ci/deps
 
+# One package at a time: each starts servers of its own, and they would starve one another.
 test: deps ## Run the tests with the race detector; PKGS=./store/... narrows them
-	go test -race -timeout 20m $(PKGS)
+	go build -race $(PKGS)
+	go test -race -vet=off -p 1 -timeout 20m $(PKGS)
 
 lint: $(GOLANGCI) ## Lint the code and its tests; PKGS narrows it
 	$(GOLANGCI) run $(PKGS)

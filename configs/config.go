@@ -48,7 +48,7 @@ type SMTP struct {
 	From string
 }
 
-// OIDC is how staff sign in to the console. With no Issuer, only keys do.
+// OIDC is how staff sign in to the console. With no Issuer, only keys and links do.
 type OIDC struct {
 	Issuer        string
 	ClientID      string

@@ -2,18 +2,17 @@ package dispatcher
 
 import (
 	"sync"
-	"sync/atomic"
+	"time"
 )
 
-// maxSpare bounds the goroutines that a crew keeps with nothing to do.
-const maxSpare = 256
+// spareFor is how long a crew keeps a goroutine that has nothing to do.
+const spareFor = time.Second
 
 // crew runs each piece of work at once on a goroutine of its own, and keeps
-// some for the next: a new one spends a twentieth of a send growing its stack.
+// that for the next, since a new one must first grow its stack.
 type crew struct {
 	next    chan func()
 	ending  chan struct{}
-	spare   atomic.Int32
 	running sync.WaitGroup
 }
 
@@ -23,25 +22,22 @@ func (c *crew) start(work func()) {
 	select {
 	case c.next <- work:
 	default:
-		c.running.Go(func() {
-			for work != nil {
-				work()
-				work = c.await()
-			}
-		})
+		c.running.Go(func() { c.serve(work) })
 	}
 }
 
-func (c *crew) await() func() {
-	defer c.spare.Add(-1)
-	if c.spare.Add(1) > maxSpare {
-		return nil
-	}
-	select {
-	case work := <-c.next:
-		return work
-	case <-c.ending:
-		return nil
+func (c *crew) serve(work func()) {
+	idle := time.NewTimer(spareFor)
+	for {
+		work()
+		idle.Reset(spareFor)
+		select {
+		case work = <-c.next:
+		case <-idle.C:
+			return
+		case <-c.ending:
+			return
+		}
 	}
 }
 

@@ -9,7 +9,7 @@ const purgeEvery = 10 * time.Second
 
 // purge takes one step through what has passed retention. While there is
 // more, it leaves the database to others for as long as the step took, and
-// four times that while publishers are waiting for it.
+// four times that while this process's publishers are waiting for it.
 func (d *Dispatcher) purge(ctx context.Context) (time.Duration, error) {
 	began := time.Now()
 	more, err := d.Store.Purge(ctx, d.Retention)

@@ -120,7 +120,8 @@ func TestBadEventIsRefusedByNameAndStoresNothing(t *testing.T) {
 }
 
 func TestPayloadAtTheLimitsIsDelivered(t *testing.T) {
-	onShared(t, func(t *testing.T, m *merchant) {
+	// Under the race detector SQLite takes seconds over a mebibyte, and would turn other tests away.
+	onOwn(t, nil, func(t *testing.T, m *merchant) {
 		s := m.shop(nil, nil)
 		for i, payload := range []string{nested(webhook.MaxPayloadDepth), payloadOfSize(webhook.MaxPayloadBytes)} {
 			m.publish(paid, payload)

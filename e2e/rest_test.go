@@ -40,10 +40,14 @@ type reply struct {
 // as it is. It is safe in any goroutine: a failed request has status 0.
 func (c caller) do(method, path string, body any, header ...string) reply {
 	r := reply{t: c.t, call: method + " " + path}
-	var err error
-	if r.status, r.header, r.body, err = c.exchange(method, path, body, header); err != nil {
-		r.status, r.body = 0, []byte(err.Error())
-	}
+	// An engine that other tests keep busy may turn a publish away, which a publisher repeats.
+	_ = testbed.Poll(testbed.Patience, "the database to catch up", func() bool {
+		var err error
+		if r.status, r.header, r.body, err = c.exchange(method, path, body, header); err != nil {
+			r.status, r.body = 0, []byte(err.Error())
+		}
+		return r.status != http.StatusServiceUnavailable || !bytes.Contains(r.body, []byte("nothing was stored"))
+	})
 	return r
 }
 

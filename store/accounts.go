@@ -70,3 +70,8 @@ func (s *Store) Accounts(ctx context.Context, p Paging) (page webhook.Page[webho
 		return new(webhook.Cursor(fmt.Sprintf("%d_%s", schedule.At(a.CreatedAt), a.ID)))
 	})
 }
+
+// insertAccounts makes accounts exist from their first use.
+func insertAccounts() statement {
+	return insertInto("accounts", "id, created_at", "ON CONFLICT DO NOTHING")
+}

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	"github.com/barid/barid/schedule"
@@ -36,16 +35,4 @@ func (s *Store) Arrears(ctx context.Context, id webhook.EndpointID, most int) (a
 	}
 	a.Count, a.Capped = min(a.Count, most), a.Count > most
 	return a, err
-}
-
-// EventHeads returns those of the events that the purge has left, with no
-// payload, deliveries or verdict.
-func (s *Store) EventHeads(ctx context.Context, ids []webhook.EventID) (map[webhook.EventID]*webhook.Event, error) {
-	heads := make(map[webhook.EventID]*webhook.Event, len(ids))
-	err := s.db.run(ctx, sqlf(`SELECT `+strings.Replace(eventColumns, "payload", "NULL", 1)+` FROM events WHERE id = ANY($1)`, ids).each(func(r row) error {
-		e, err := scanEvent(r)
-		heads[e.ID] = e
-		return err
-	}))
-	return heads, err
 }

@@ -75,7 +75,7 @@ func (s *Store) Take(ctx context.Context, task Task, lease time.Duration) ([]Job
 		ids[i] = t.Event
 	}
 	events := make(map[webhook.EventID]*webhook.Event, len(ids))
-	// Losing the claim with the database repeats only what was in flight.
+	// The claim need not be synced: losing it with the database repeats only what was in flight.
 	claim := []statement{
 		lockLease.shared(),
 		sqlf(`INSERT INTO claims (id, expires_at, tickets) SELECT $1, $2, $3 FROM scheduler WHERE epoch = $4

@@ -168,8 +168,3 @@ func (tx *Tx) SaveEndpoint(ctx context.Context, e *Endpoint) (err error) {
 		schedule.At(orZero(e.RotationEndsAt)), e.Recovery, e.RecoveryRate, tx.store.sealer.seal(e.ID, e.Credentials))
 	return tx.db.run(ctx, account, sqlf(`DELETE FROM endpoints WHERE id = $1`, e.ID), endpoint)
 }
-
-// insertAccounts makes accounts exist from their first use.
-func insertAccounts() statement {
-	return insertInto("accounts", "id, created_at", "ON CONFLICT DO NOTHING")
-}

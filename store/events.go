@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/barid/barid/schedule"
 	"github.com/barid/barid/webhook"
@@ -111,4 +112,16 @@ func (n *newRows) addPending(t schedule.Ticket, lane schedule.Lane, recovery web
 func (tx *Tx) insert(ctx context.Context, n *newRows) error {
 	tx.hint.Ready = append(tx.hint.Ready, n.ready...)
 	return tx.db.run(ctx, n.statements()...)
+}
+
+// EventHeads returns those of the events that the purge has left, with no
+// payload, deliveries or verdict.
+func (s *Store) EventHeads(ctx context.Context, ids []webhook.EventID) (map[webhook.EventID]*webhook.Event, error) {
+	heads := make(map[webhook.EventID]*webhook.Event, len(ids))
+	err := s.db.run(ctx, sqlf(`SELECT `+strings.Replace(eventColumns, "payload", "NULL", 1)+` FROM events WHERE id = ANY($1)`, ids).each(func(r row) error {
+		e, err := scanEvent(r)
+		heads[e.ID] = e
+		return err
+	}))
+	return heads, err
 }

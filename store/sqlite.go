@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"net/url"
@@ -190,14 +189,4 @@ func (db *sqlite) close() error {
 	close(db.closing)
 	db.loops.Wait()
 	return errors.Join(db.readers.db.Close(), db.log.conn.db.Close(), db.writer.db.Close(), db.log.file.Close(), db.folder.Unlock())
-}
-
-func newSQLiteConns(url string, size int) (*sqliteConns, error) {
-	db, err := sql.Open("sqlite", url)
-	if err != nil {
-		return nil, err
-	}
-	db.SetMaxOpenConns(size)
-	db.SetMaxIdleConns(size)
-	return &sqliteConns{db: db}, nil
 }

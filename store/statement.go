@@ -24,7 +24,7 @@ type runner interface {
 	run(ctx context.Context, statements ...statement) error
 }
 
-// database is all that differs between SQLite and Postgres. Its run only reads.
+// database is what differs between SQLite and Postgres. Its run only reads.
 type database interface {
 	runner
 	// write runs the statements atomically and durably, in one round trip.
@@ -39,8 +39,8 @@ type database interface {
 	close() error
 }
 
-// statement is SQL as Postgres takes it. For SQLite, $1, = ANY($1), greatest
-// and FOR UPDATE are translated, and the rest must be common to both.
+// statement is SQL as Postgres takes it. For SQLite the forms in translations
+// are rewritten, and the rest must be common to both.
 //
 // Arguments are integers, strings, booleans and bytes under any type name,
 // or slices of those for = ANY. Times are schedule.Instant.

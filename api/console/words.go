@@ -15,11 +15,10 @@ import (
 type tone string
 
 const (
-	neutral tone = ""
-	good    tone = "good"
-	bad     tone = "bad"
-	warn    tone = "warn"
-	busy    tone = "busy"
+	good tone = "good"
+	bad  tone = "bad"
+	warn tone = "warn"
+	busy tone = "busy"
 )
 
 // tones is keyed by text, since the states of deliveries, events, endpoints

@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"testing"
 
 	"github.com/emersion/go-smtp"
 )
@@ -42,15 +41,6 @@ func StartSMTP() (*SMTP, error) {
 	}
 	s := &SMTP{Addr: addr, stop: func() {}}
 	return s, s.Restart()
-}
-
-// NewSMTP is [StartSMTP] for the length of a test.
-func NewSMTP(t testing.TB) *SMTP {
-	t.Helper()
-	s, err := StartSMTP()
-	must(t, err)
-	t.Cleanup(s.Stop)
-	return s
 }
 
 // Settings points barid at the server.
