@@ -173,10 +173,11 @@ func (r *rig) purge(ctx context.Context) (report.Figure, error) {
 }
 
 // oldest returns the number of one account's oldest event. The purge goes by
-// age, so that is about how many events it has taken.
+// age, so that is about how many events it has taken. A page of one could come
+// back empty, its event purged between two reads.
 func (r *rig) oldest(ctx context.Context) (int, error) {
 	var page webhook.Page[webhook.Event]
-	err := r.get(ctx, "/v1/accounts/"+string(r.merchants.Accounts[0])+"/feed?mode=live&limit=1", &page)
+	err := r.get(ctx, "/v1/accounts/"+string(r.merchants.Accounts[0])+"/feed?mode=live&limit=20", &page)
 	if err != nil || len(page.Data) == 0 {
 		return r.Published(), err
 	}

@@ -84,6 +84,7 @@ func (d *Dispatcher) serveTerm(ctx context.Context, epoch store.Epoch) error {
 	start("recovery", (&recoveries{Dispatcher: d}).advance)
 	start("mail", d.sendMail)
 	start("purge", d.purge)
+	start("vacuum", func(ctx context.Context) (time.Duration, error) { return vacuumEvery, d.Store.Vacuum(ctx) })
 	s.run(ctx)
 	return context.Cause(ctx)
 }

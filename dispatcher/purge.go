@@ -5,7 +5,10 @@ import (
 	"time"
 )
 
-const purgeEvery = 10 * time.Second
+const (
+	purgeEvery  = 10 * time.Second
+	vacuumEvery = 2 * time.Second
+)
 
 // purge takes one step through what has passed retention. While there is
 // more, it leaves the database to others for as long as the step took, and
