@@ -27,7 +27,7 @@ test: deps ## Run the tests with the race detector; PKGS=./store/... narrows the
 	go test -race -vet=off -p 1 -timeout 20m $(PKGS)
 
 lint: $(GOLANGCI) ## Lint the code and its tests; PKGS narrows it
-	$(GOLANGCI) run $(PKGS)
+	GOFLAGS=-race $(GOLANGCI) run $(PKGS)
 
 soak: deps ## Run the long fault tests
 	go test -tags soak -timeout 0 -count 1 -v ./e2e/faults/...
