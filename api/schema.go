@@ -79,9 +79,8 @@ func (s schemas) refine(t reflect.Type) {
 	object.AdditionalProperties = nil // Replies may gain fields.
 	for _, field := range reflect.VisibleFields(t) {
 		if property := object.Properties[jsonName(field)]; property != nil {
-			property.Enum = append(property.Enum[:0:0], enums[field.Type]...)
-			if tag := field.Tag.Get("enum"); tag != "" {
-				property.Enum = []any{tag}
+			if values, ok := enums[field.Type]; ok {
+				property.Enum = values
 			}
 			switch field.Type.Kind() {
 			case reflect.Slice:

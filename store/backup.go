@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"os"
@@ -64,14 +63,13 @@ func withSealedFile(ctx context.Context, path string, key []byte, statements ...
 	if err != nil {
 		return err
 	}
-	db, err := sql.Open("sqlite", sqliteURL(path)+"&mode=rw")
+	conns, err := newSQLiteConns(sqliteURL(path)+"&mode=rw", 1)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, db.Close()) }()
+	defer func() { err = errors.Join(err, conns.db.Close()) }()
 
 	var check []byte
-	conns := &sqliteConns{db: db}
 	if err := conns.run(ctx, sqlf(`SELECT key_check FROM catalog`).into(&check)); err != nil {
 		return err
 	}
