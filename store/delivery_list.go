@@ -68,7 +68,7 @@ func (s *Store) deliverySources(ctx context.Context, f DeliveryFilter) ([]source
 		everywhere = newestOf("pending")
 	case "", webhook.Succeeded:
 		for _, id := range endpoints {
-			spans = append(spans, newestWith("deliveries", "id", "endpoint", id, ""))
+			spans = append(spans, newestWith("endpoint_deliveries", "id", "endpoint", id, ""))
 		}
 		everywhere = newestOf("deliveries")
 	default:
@@ -113,8 +113,9 @@ func (s *Store) pendingSpans(ctx context.Context, endpoints []webhook.EndpointID
 			spans = append(spans, sqlf(`SELECT `+column+` FROM pending WHERE endpoint = $4 AND `+column+` + 0 >= $1 AND `+column+` + 0 < $2
 				ORDER BY `+column+` + 0 DESC LIMIT $3`, id))
 		default:
-			spans = append(spans, sqlf(`SELECT `+column+` FROM deliveries WHERE endpoint = ANY($4) AND id >= $1 AND id < $2
-				AND (kind = 'automatic' OR $5) ORDER BY endpoint DESC, id DESC LIMIT $3`, []webhook.EndpointID{id}, column == "id"))
+			spans = append(spans, sqlf(`SELECT `+column+` FROM (SELECT endpoint, id, event FROM endpoint_deliveries WHERE endpoint = ANY($4)
+				AND id >= $1 AND id < $2 AND (kind = 'automatic' OR $5) ORDER BY endpoint DESC, id DESC LIMIT $3 OFFSET 0) AS span`,
+				[]webhook.EndpointID{id}, column == "id"))
 		}
 	}
 	return spans, nil

@@ -107,8 +107,7 @@ func (s *Store) readEvents(ctx context.Context, ids []webhook.EventID) ([]webhoo
 
 func (s *Store) eventSources(ctx context.Context, f EventFilter) (sources []source, err error) {
 	if f.Reference != "" {
-		sources = append(sources, source{sqlf(`SELECT event FROM event_references
-			WHERE value = $4 AND event >= $1 AND event < $2 ORDER BY event DESC LIMIT $3`, f.Reference)})
+		sources = append(sources, referencing(f.Reference))
 	}
 	if f.Undelivered {
 		owed, err := s.undeliveredSources(ctx, f)
@@ -120,7 +119,7 @@ func (s *Store) eventSources(ctx context.Context, f EventFilter) (sources []sour
 	if f.Account != "" {
 		var spans source
 		for _, mode := range modesOf(f.Mode) {
-			spans = append(spans, newestWith("events", "id", "account", f.Account, "AND mode = $5", mode))
+			spans = append(spans, stream{f.Account, mode}.events())
 		}
 		sources = append(sources, spans)
 	}
@@ -147,6 +146,11 @@ func (s *Store) eventSources(ctx context.Context, f EventFilter) (sources []sour
 		}
 	}
 	return append(sources, spans), nil
+}
+
+// events returns the span of a stream's events.
+func (of stream) events() span {
+	return newestWith("account_events", "id", "account", of.account, "AND mode = $5", of.mode)
 }
 
 // modesOf returns the modes that a filter lets through.
@@ -178,11 +182,13 @@ func (s *Store) undeliveredSources(ctx context.Context, f EventFilter) ([]source
 
 func (s *Store) matchEvents(ctx context.Context, f EventFilter, ids []webhook.EventID) (labels []eventLabel, err error) {
 	ids = slices.DeleteFunc(ids, func(id webhook.EventID) bool { return f.Mode != "" && id.Mode() != f.Mode })
-	if len(ids) == 0 {
-		return nil, nil
+	if f.Reference != "" {
+		ids, err = s.foundBy(ctx, f.Reference, ids)
 	}
-	query := sqlf(`SELECT `+labelColumns+` FROM events e WHERE id = ANY($1)
-		AND ($2 = '' OR (SELECT count(*) FROM event_references WHERE value = $2 AND event = e.id) > 0) ORDER BY id DESC`, ids, f.Reference)
+	if err != nil || len(ids) == 0 {
+		return nil, err
+	}
+	query := sqlf(`SELECT `+labelColumns+` FROM events WHERE id = ANY($1) ORDER BY id DESC`, ids)
 	if err := s.db.run(ctx, collect(query, &labels, scanLabel)); err != nil {
 		return nil, err
 	}

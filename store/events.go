@@ -3,8 +3,6 @@ package store
 import (
 	"context"
 	"encoding/json"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/barid/barid/schedule"
@@ -22,8 +20,8 @@ func scanEventAnd(r row, more ...any) (*webhook.Event, error) {
 	var refs string
 	columns := []any{&e.ID, &e.Account, &e.Mode, &e.Type, &e.Origin, &e.APIVersion, &e.IdempotencyKey, &refs, (*[]byte)(&e.Payload)}
 	err := r.Scan(append(columns, more...)...)
-	if err == nil && refs != "" {
-		err = json.Unmarshal([]byte(refs), &e.References)
+	if err == nil {
+		e.References, err = parseReferences(refs)
 	}
 	e.CreatedAt = webhook.IDTime(e.ID)
 	return &e, err
@@ -45,13 +43,6 @@ func errNoEvent(id webhook.EventID) error {
 	return webhook.NotFound("there is no event %s; if there was, it has passed retention", id)
 }
 
-// lookupValues returns the values by which an event is found, each once.
-func lookupValues(references map[string]string, payloadID string) []string {
-	values := slices.AppendSeq(append(make([]string, 0, 1+len(references)), payloadID), maps.Values(references))
-	slices.Sort(values)
-	return slices.DeleteFunc(slices.Compact(values), func(v string) bool { return v == "" })
-}
-
 // newRows gathers new events and deliveries into one insert for each table.
 type newRows struct {
 	now                                             schedule.Instant
@@ -63,7 +54,7 @@ func startRows(now schedule.Instant) *newRows {
 	return &newRows{
 		now:        now,
 		events:     insertInto("events", eventColumns+", api_version_sent, idempotency_hash, payload_id", ""),
-		references: insertInto("event_references", "value, event", ""),
+		references: insertInto("event_references", "shelf, value, event", ""),
 		deliveries: insertInto("deliveries", "id, event, endpoint, kind, resend_of, recovery, request_key", ""),
 		pending:    insertInto("pending", pendingColumns, ""),
 		misses:     insertMisses(),
@@ -84,7 +75,7 @@ func (n *newRows) addEvent(id webhook.EventID, d *Draft, origin webhook.Origin, 
 	n.events.add(id, d.Account, d.Mode, d.Type, origin, d.apiVersion(), d.IdempotencyKey, string(refs), []byte(d.Payload),
 		d.APIVersion != "", hash, d.PayloadID)
 	for _, value := range lookupValues(d.References, d.PayloadID) {
-		n.references.add(value, id)
+		n.references.add(shelfOf(id), value, id)
 	}
 	receipt := webhook.Receipt{ID: id, Deliveries: make([]webhook.DeliveryReceipt, len(to))}
 	for i, e := range to {

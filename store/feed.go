@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"math"
 
 	"github.com/barid/barid/webhook"
 )
@@ -27,7 +28,7 @@ func (s *Store) Feed(ctx context.Context, account webhook.AccountID, mode webhoo
 		return webhook.Page[webhook.Event]{Data: []webhook.Event{}, NextCursor: cursorAt(max(after, settled))}, nil
 	}
 	var labels []eventLabel
-	query := sqlf(`SELECT `+labelColumns+` FROM events WHERE account = ANY($1) AND mode = $2 AND id > $3 AND id <= $4
+	query := sqlf(`SELECT `+labelColumns+` FROM account_events WHERE account = ANY($1) AND mode = $2 AND id > $3 AND id <= $4
 		AND origin = 'published' ORDER BY account, id LIMIT $5`, []webhook.AccountID{account}, mode, after, settled, p.size())
 	if err := s.db.run(ctx, collect(query, &labels, scanLabel)); err != nil {
 		return page, err
@@ -49,8 +50,7 @@ func (s *Store) Feed(ctx context.Context, account webhook.AccountID, mode webhoo
 func (s *Store) settleFeed(ctx context.Context, of stream) (int64, error) {
 	var newest, fence int64
 	err := s.db.run(ctx,
-		sqlf(`SELECT id FROM events WHERE account = ANY($1) AND mode = $2 ORDER BY account DESC, id DESC LIMIT 1`,
-			[]webhook.AccountID{of.account}, of.mode).into(&newest),
+		spanOver(of.events(), 0, int64(math.MaxInt64), 1).into(&newest),
 		sqlf(`SELECT fence FROM feed`).into(&fence))
 	if err == nil && newest > fence {
 		err = s.db.write(ctx, lockFeed.exclusive(), sqlf(`UPDATE feed SET fence = $1 WHERE fence < $1`, newest))

@@ -51,23 +51,31 @@ func (h *heldWrites) write(ctx context.Context, statements ...statement) error {
 	return h.database.write(ctx, statements...)
 }
 
-func TestFeedNeverPassesAnEventThatCommitsLate(t *testing.T) {
-	onBoth(t, func(t *testing.T, f *fixture) {
-		gate := &heldWrites{database: f.db, held: make(chan struct{}), release: make(chan struct{})}
-		slow := &Store{db: gate, sealer: f.sealer, clock: clock{fixed: f.options.Now}}
-		slow.node.number.Store(maxNodes - 1)
-		a := &publishing{draft: new(payment())}
-		committed := make(chan error)
-		go func() { committed <- slow.commitPublishes(t.Context(), []*publishing{a}) }()
-		<-gate.held // A has its id, and has not committed.
+// publishSlowly starts a publish that has made its id, and waits for commit to be called.
+func (f *fixture) publishSlowly() (commit func() webhook.EventID) {
+	gate := &heldWrites{database: f.db, held: make(chan struct{}), release: make(chan struct{})}
+	slow := &Store{db: gate, sealer: f.sealer, clock: clock{fixed: f.options.Now}}
+	slow.node.number.Store(maxNodes - 1)
+	it := &publishing{draft: new(payment())}
+	committed := make(chan error)
+	go func() { committed <- slow.commitPublishes(f.ctx, []*publishing{it}) }()
+	<-gate.held
+	return func() webhook.EventID {
+		close(gate.release)
+		f.ok(<-committed)
+		return it.Receipt.ID
+	}
+}
 
+func TestFeedNeverPassesAnEventThatCommitsLate(t *testing.T) {
+	onBoth(t, func(_ *testing.T, f *fixture) {
+		commitA := f.publishSlowly()
 		f.advance(day)
 		b := f.publish(payment()).ID
 		var cursor webhook.Cursor
 		f.same("before A commits", f.poll(&cursor, 10), []webhook.EventID{b})
-		close(gate.release)
-		f.ok(<-committed)
-		f.same("after A commits", f.poll(&cursor, 10), []webhook.EventID{a.Receipt.ID})
+		a := commitA()
+		f.same("after A commits", f.poll(&cursor, 10), []webhook.EventID{a})
 	})
 }
 

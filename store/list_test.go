@@ -50,7 +50,9 @@ func (f *fixture) mixedHistory(random *rand.Rand) (events []*webhook.Event, endp
 		test := f.sendTest(endpoints[0])
 		f.attempt(500, test)
 		ids = append(ids, f.delivery(test).Event)
-		f.advance(time.Second)
+		if f.advance(200 * time.Second); round == 2 { // Rows lie on several shelves, and on both sides of a filing.
+			f.file()
+		}
 	}
 	f.remove(endpoints[1])
 	for _, id := range slices.Backward(ids) {

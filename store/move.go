@@ -48,9 +48,10 @@ func (s *Store) MoveTo(ctx context.Context, to *Store) (Moved, error) {
 		version, fence, epoch int64
 		paused                bool
 	)
-	// The tables left out describe running processes, or have one row from the start.
+	// The tables left out describe running processes, have one row from the start, or are SQLite's indexes.
 	err := from.run(ctx, collect(sqlf(`SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'
-		AND name NOT IN ('goose_db_version', 'nodes', 'claims', 'scheduler', 'catalog', 'feed') ORDER BY name`), &tables, scanOne),
+		AND name NOT IN ('goose_db_version', 'nodes', 'claims', 'scheduler', 'catalog', 'feed', 'filing', 'filed_events', 'filed_deliveries')
+		ORDER BY name`), &tables, scanOne),
 		sqlf(`SELECT version, paused, (SELECT fence FROM feed), (SELECT epoch FROM scheduler) FROM catalog`).into(&version, &paused, &fence, &epoch))
 	if err != nil {
 		return nil, err

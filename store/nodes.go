@@ -39,7 +39,7 @@ func (s *Store) join(ctx context.Context) error {
 		err := tx.run(ctx, lockNodes.exclusive(),
 			sqlf(`DELETE FROM nodes WHERE seen_at < $1 OR token = $2 OR $3`, forgotten, s.node.token, s.Embedded()),
 			collect(sqlf(`SELECT number FROM nodes`), &taken, scanOne),
-			sqlf(`SELECT greatest(coalesce((SELECT max(id) FROM events), 0), coalesce((SELECT max(id) FROM deliveries), 0))`).into(&newest))
+			sqlf(`SELECT `+newestID).into(&newest))
 		if err != nil {
 			return err
 		}

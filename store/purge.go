@@ -2,8 +2,6 @@ package store
 
 import (
 	"context"
-	"encoding/json"
-	"slices"
 	"sync"
 	"time"
 
@@ -38,12 +36,6 @@ type purger struct {
 	logged bool
 	// settled holds the deleted endpoints that have no unresolved misses left.
 	settled map[webhook.EndpointID]bool
-}
-
-// aged is an event that has passed retention.
-type aged struct {
-	id      webhook.EventID
-	lookups []string
 }
 
 // Purge takes one small step in removing what has passed retention, and
@@ -90,24 +82,16 @@ func (p *purger) rewind(now time.Time) {
 }
 
 // findAged returns a step's worth of the events after one and before cutoff.
-func (s *Store) findAged(ctx context.Context, after webhook.EventID, cutoff time.Time) (events []aged, more bool, err error) {
+func (s *Store) findAged(ctx context.Context, after webhook.EventID, cutoff time.Time) (events []lookups, more bool, err error) {
 	var bytes, deliveries int
-	err = s.db.run(ctx, sqlf(`SELECT id, refs, payload_id, length(payload), (SELECT count(*) FROM deliveries WHERE event = e.id)
+	err = s.db.run(ctx, sqlf(`SELECT `+lookupColumns+`, length(payload), (SELECT count(*) FROM deliveries WHERE event = e.id)
 		FROM events e WHERE id > $1 AND id < $2 ORDER BY id LIMIT $3`, after, webhook.FirstIDAt(cutoff), purgeEvents).each(func(r row) error {
 		if more {
 			return nil
 		}
-		var (
-			id              webhook.EventID
-			refs, payloadID string
-			references      map[string]string
-			size, fanOut    int
-		)
-		err := r.Scan(&id, &refs, &payloadID, &size, &fanOut)
-		if err == nil && refs != "" {
-			err = json.Unmarshal([]byte(refs), &references)
-		}
-		events, bytes, deliveries = append(events, aged{id, lookupValues(references, payloadID)}), bytes+size, deliveries+fanOut
+		var size, fanOut int
+		e, err := scanLookupsAnd(r, &size, &fanOut)
+		events, bytes, deliveries = append(events, e), bytes+size, deliveries+fanOut
 		more = len(events) == purgeEvents || bytes >= purgeBytes || deliveries >= purgeDeliveries
 		return err
 	}))
@@ -115,7 +99,7 @@ func (s *Store) findAged(ctx context.Context, after webhook.EventID, cutoff time
 }
 
 // purgeEvents removes the events that nothing holds back, and returns the others in order.
-func (s *Store) purgeEvents(ctx context.Context, events []aged) (kept []webhook.EventID, err error) {
+func (s *Store) purgeEvents(ctx context.Context, events []lookups) (kept []webhook.EventID, err error) {
 	// A first look without the writer spares it the steps that can only keep everything.
 	plan, err := planPurge(ctx, s.db, events, s.instant())
 	if err != nil || len(plan.events) == 0 && len(plan.expired) == 0 {
@@ -137,12 +121,12 @@ func (s *Store) purgeEvents(ctx context.Context, events []aged) (kept []webhook.
 
 // purgePlan is what one step removes, cancels and keeps.
 type purgePlan struct {
-	events, kept        []webhook.EventID
-	lookups             []string
+	events              []lookups
+	kept                []webhook.EventID
 	deliveries, expired []webhook.DeliveryID
 }
 
-func planPurge(ctx context.Context, db runner, events []aged, now schedule.Instant, first ...statement) (plan purgePlan, err error) {
+func planPurge(ctx context.Context, db runner, events []lookups, now schedule.Instant, first ...statement) (plan purgePlan, err error) {
 	held, deliveries := map[webhook.EventID]bool{}, map[webhook.EventID][]webhook.DeliveryID{}
 	query := sqlf(`SELECT id, event,
 		coalesce((SELECT CASE WHEN (SELECT status FROM endpoints WHERE id = p.endpoint) = 'disabled'
@@ -170,7 +154,7 @@ func planPurge(ctx context.Context, db runner, events []aged, now schedule.Insta
 			plan.kept = append(plan.kept, e.id)
 			continue
 		}
-		plan.events, plan.lookups = append(plan.events, e.id), append(plan.lookups, e.lookups...)
+		plan.events = append(plan.events, e)
 		plan.deliveries = append(plan.deliveries, deliveries[e.id]...)
 	}
 	return plan, err
@@ -180,14 +164,13 @@ func (p purgePlan) deletes() []statement {
 	if len(p.events) == 0 {
 		return nil
 	}
-	slices.Sort(p.lookups)
-	return []statement{
+	ids := make([]webhook.EventID, len(p.events))
+	for i, e := range p.events {
+		ids[i] = e.id
+	}
+	return append(deleteReferences(p.events),
 		sqlf(`DELETE FROM attempts WHERE delivery = ANY($1)`, p.deliveries),
 		sqlf(`DELETE FROM misses WHERE id = ANY($1)`, p.deliveries),
 		sqlf(`DELETE FROM deliveries WHERE id = ANY($1)`, p.deliveries),
-		// One range for each value, not one look for each value and event.
-		sqlf(`DELETE FROM event_references WHERE value = ANY($1) AND event >= $2 AND event <= $3 AND event + 0 = ANY($4)`,
-			slices.Compact(p.lookups), p.events[0], p.events[len(p.events)-1], p.events),
-		sqlf(`DELETE FROM events WHERE id = ANY($1)`, p.events),
-	}
+		sqlf(`DELETE FROM events WHERE id = ANY($1)`, ids))
 }

@@ -61,6 +61,27 @@ func TestPurgeLeavesNothingOfAnAgedEvent(t *testing.T) {
 	})
 }
 
+func TestReferencesAreFoundAndPurgedOnEveryShelf(t *testing.T) {
+	onBoth(t, func(_ *testing.T, f *fixture) {
+		d := payment()
+		d.PayloadID = "shared"
+		var want []webhook.EventID
+		used := map[shelf]bool{}
+		for range shelves + 3 {
+			id := f.publish(d).ID
+			want, used[shelfOf(id)] = slices.Insert(want, 0, id), true
+			f.advance(1 << (shelfBits - webhook.IDCounterBits) * time.Millisecond)
+		}
+		f.same("shelves in use", len(used), shelves)
+		f.same("found", eventIDs(allPages(f, 1, func(p Paging) (webhook.Page[webhook.Event], error) {
+			return f.Events(f.ctx, EventFilter{Reference: "shared"}, p)
+		})), want)
+		f.advance(retention)
+		f.purge()
+		f.same("references left", f.count("event_references"), 0)
+	})
+}
+
 func TestPurgeNeverTakesAnEventWithAPendingDelivery(t *testing.T) {
 	onBoth(t, func(_ *testing.T, f *fixture) {
 		f.addEndpoint(shop, webhook.Live)

@@ -29,7 +29,7 @@ func (s *Store) findMissed(ctx context.Context, e *Endpoint, p webhook.Profile, 
 		(SELECT coalesce(min(d.id + 0), 0) FROM deliveries d WHERE d.event = e.id AND d.endpoint + 0 = $1
 			AND (d.recovery = 0 OR coalesce((SELECT cancel_reason FROM misses WHERE id = d.id), '') <> 'recovery_ended')),
 		(SELECT count(*) FROM delivery_states d WHERE d.event = e.id AND d.endpoint + 0 = $1 AND d.status = 'succeeded')
-		FROM events e WHERE account = $2 AND mode = $3 AND id > $4 AND id < $5 ORDER BY id LIMIT $6`,
+		FROM account_events e WHERE account = $2 AND mode = $3 AND id > $4 AND id < $5 ORDER BY id LIMIT $6`,
 		e.ID, e.Account, e.Mode, after, before, limit).each(func(r row) error {
 		var (
 			t         webhook.EventType

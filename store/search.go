@@ -16,9 +16,14 @@ const (
 	maxSearchStep = 2000
 )
 
-// span is one range of one index: a query for up to $3 ids, from $1 and below
-// $2, newest first. Its own arguments follow those.
+// span is one range of one index: a query for the newest $3 ids, from $1 and
+// below $2. Its own arguments follow those.
 type span = statement
+
+// spanOver gives a span its first three arguments.
+func spanOver[ID ~int64](s span, from, before ID, limit int) statement {
+	return sqlf(s.sql, append([]any{from, before, limit}, s.args...)...)
+}
 
 // newestOf returns the span of all ids in a table.
 func newestOf(table string) span {
@@ -30,10 +35,12 @@ func newestOf(table string) span {
 //
 // Postgres would answer a plain "key = $4" by reading the whole table in order
 // of id whenever its statistics show few distinct keys. Asking for a list of
-// one key, in order of key, leaves it only the index.
+// one key, in order of key, leaves it only the index. SQLite merges the two
+// halves of a view in order only if that order is by columns of the result,
+// and the OFFSET keeps it from dropping the key there.
 func newestWith[K ~int64 | ~string](table, id, key string, value K, condition string, args ...any) span {
-	return sqlf(fmt.Sprintf(`SELECT %[2]s FROM %[1]s WHERE %[3]s = ANY($4) %[4]s AND %[2]s >= $1 AND %[2]s < $2
-		ORDER BY %[3]s DESC, %[2]s DESC LIMIT $3`, table, id, key, condition), append([]any{[]K{value}}, args...)...)
+	return sqlf(fmt.Sprintf(`SELECT %[2]s FROM (SELECT %[3]s, %[2]s FROM %[1]s WHERE %[3]s = ANY($4) %[4]s AND %[2]s >= $1 AND %[2]s < $2
+		ORDER BY %[3]s DESC, %[2]s DESC LIMIT $3 OFFSET 0) AS span`, table, id, key, condition), append([]any{[]K{value}}, args...)...)
 }
 
 // source is a set of spans that between them hold every match of a search.
@@ -104,7 +111,7 @@ func (q search[ID, T]) read(ctx context.Context, db runner, spans source, limit 
 	each := min(limit, max(maxSearchStep/max(len(spans), 1), maxPageItems+1))
 	found, statements := make([][]ID, len(spans)), make([]statement, len(spans))
 	for i, s := range spans {
-		statements[i] = collect(sqlf(s.sql, append([]any{q.from, q.before, each}, s.args...)...), &found[i], scanOne)
+		statements[i] = collect(spanOver(s, q.from, q.before, each), &found[i], scanOne)
 	}
 	if err := db.run(ctx, statements...); err != nil {
 		return nil, 0, err
@@ -112,7 +119,7 @@ func (q search[ID, T]) read(ctx context.Context, db runner, spans source, limit 
 	horizon = q.from
 	for _, list := range found {
 		if len(list) == each {
-			horizon = max(horizon, list[each-1])
+			horizon = max(horizon, slices.Min(list))
 		}
 	}
 	ids = slices.DeleteFunc(slices.Concat(found...), func(id ID) bool { return id < horizon })

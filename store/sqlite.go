@@ -31,6 +31,7 @@ type sqlite struct {
 	readers *sqliteConns
 	writer  *sqliteConns
 	log     checkpointer
+	filing  filing // the writer's own
 	folder  *flock.Flock
 	jobs    chan sqliteJob
 	closing chan struct{}
@@ -124,10 +125,15 @@ func (db *sqlite) writeLoop() {
 		select {
 		case job := <-db.jobs:
 			db.commitShared(job)
+			if db.filing.unfiled >= filingRows {
+				db.file()
+			}
 			select {
 			case db.log.wrote <- struct{}{}:
 			default:
 			}
+		case <-db.filing.due:
+			db.file()
 		case <-db.log.finish:
 			checkpoint(db.writer, "PASSIVE")
 		case <-db.closing:
@@ -157,7 +163,7 @@ func (db *sqlite) commitShared(first sqliteJob) {
 }
 
 func (db *sqlite) commit(work func(runner) error) (err error) {
-	ctx, tx := context.Background(), uninterrupted{db.writer}
+	ctx, tx := context.Background(), sqliteTx{db}
 	defer func() {
 		if r := recover(); r != nil {
 			err = fmt.Errorf("panic in a transaction: %v", r)
@@ -175,12 +181,14 @@ func (db *sqlite) commit(work func(runner) error) (err error) {
 	return tx.run(ctx, sqlf("COMMIT"))
 }
 
-// uninterrupted ignores its caller's context: an interrupt would roll back
-// the other jobs in the transaction too.
-type uninterrupted struct{ conns *sqliteConns }
+// sqliteTx is the writer's open transaction.
+type sqliteTx struct{ db *sqlite }
 
-func (u uninterrupted) run(_ context.Context, statements ...statement) error {
-	return u.conns.run(context.Background(), statements...)
+// run ignores its caller's context: an interrupt would roll back the other
+// jobs in the transaction too.
+func (tx sqliteTx) run(_ context.Context, statements ...statement) error {
+	tx.db.filing.count(statements)
+	return tx.db.writer.run(context.Background(), statements...)
 }
 
 func (*sqlite) now(context.Context) (time.Time, error) { return time.Now(), nil }

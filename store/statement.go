@@ -51,8 +51,8 @@ type statement struct {
 	scan func(row) error
 	// width is the number of columns of a bulk insert. Then sql has no VALUES,
 	// and args holds the rows end to end.
-	width      int
-	onConflict string
+	width             int
+	table, onConflict string
 	// postgresOnly marks what SQLite, with its single writer, has no need of.
 	postgresOnly bool
 }
@@ -91,7 +91,7 @@ func scanOne[T any](r row) (value T, err error) {
 
 // insertInto starts a bulk insert, to which add appends rows. With no rows it does nothing.
 func insertInto(table, columns, onConflict string) statement {
-	return statement{sql: table + " (" + columns + ")", width: strings.Count(columns, ",") + 1, onConflict: onConflict}
+	return statement{sql: table + " (" + columns + ")", width: strings.Count(columns, ",") + 1, table: table, onConflict: onConflict}
 }
 
 func (s *statement) add(values ...any) { s.args = append(s.args, values...) }

@@ -83,11 +83,15 @@ CREATE TABLE events (
 ){{if .Postgres}} WITH (toast_tuple_target = 8160){{end}};
 {{if .Postgres}}ALTER TABLE events ALTER payload SET STORAGE EXTERNAL;{{end}}
 CREATE UNIQUE INDEX events_by_key ON events (idempotency_hash) WHERE idempotency_hash IS NOT NULL;
-CREATE INDEX events_by_account ON events (account, mode{{.AndID}});
 CREATE INDEX events_by_type ON events (type, mode{{.AndID}});
 
 -- Each value of refs, and payload_id.
-CREATE TABLE event_references (value {{.Name}} NOT NULL, event bigint NOT NULL, PRIMARY KEY (value, event)){{.Clustered}};
+CREATE TABLE event_references (
+    event bigint NOT NULL,
+    shelf integer NOT NULL, -- see shelfOf
+    value {{.Name}} NOT NULL,
+    PRIMARY KEY (shelf, value, event)
+){{.Clustered}};
 
 CREATE TABLE event_types (
     account text NOT NULL,
@@ -109,8 +113,38 @@ CREATE TABLE deliveries (
     request_key text NOT NULL -- the Idempotency-Key of a resend
 );
 CREATE INDEX deliveries_by_event ON deliveries (event);
-CREATE INDEX deliveries_by_endpoint ON deliveries (endpoint{{.AndID}});
 
+-- Events are found by account, and deliveries by endpoint, through these two views.
+{{if .Postgres}}
+CREATE INDEX events_by_account ON events (account, mode, id);
+CREATE VIEW account_events AS SELECT account, mode, id, type, origin, payload FROM events;
+
+CREATE INDEX deliveries_by_endpoint ON deliveries (endpoint, id);
+CREATE VIEW endpoint_deliveries AS SELECT endpoint, id, event, kind FROM deliveries;
+{{else}}
+-- SQLite's two indexes are tables, filled in bulk up to the id in filing. The few rows
+-- above it are scanned; the CAST keeps a query's own range of ids from replacing that bound.
+CREATE TABLE filing (reached bigint NOT NULL);
+INSERT INTO filing VALUES (0);
+
+CREATE TABLE filed_events (account text, mode text, id bigint, PRIMARY KEY (account, mode, id)) WITHOUT ROWID;
+CREATE VIEW account_events AS
+SELECT f.account, f.mode, f.id, type, origin, payload FROM filed_events f LEFT JOIN events e ON e.id = f.id
+UNION ALL
+SELECT account, mode, CAST(id AS bigint), type, origin, payload FROM events WHERE id > (SELECT reached FROM filing);
+CREATE TRIGGER unfile_event AFTER DELETE ON events BEGIN
+    DELETE FROM filed_events WHERE account = old.account AND mode = old.mode AND id = old.id;
+END;
+
+CREATE TABLE filed_deliveries (endpoint bigint, id bigint, PRIMARY KEY (endpoint, id)) WITHOUT ROWID;
+CREATE VIEW endpoint_deliveries AS
+SELECT f.endpoint, f.id, event, kind FROM filed_deliveries f LEFT JOIN deliveries d ON d.id = f.id
+UNION ALL
+SELECT endpoint, CAST(id AS bigint), event, kind FROM deliveries WHERE id > (SELECT reached FROM filing);
+CREATE TRIGGER unfile_delivery AFTER DELETE ON deliveries BEGIN
+    DELETE FROM filed_deliveries WHERE endpoint = old.endpoint AND id = old.id;
+END;
+{{end}}
 CREATE TABLE pending (
     id               {{.Key}},
     event            bigint NOT NULL,
