@@ -22,33 +22,10 @@ const fillStep = 250_000
 // storedRow takes everything that needs a long history from one fill. Its
 // rates are still repeated for each run.
 func (b *bench) storedRow(ctx context.Context, s setup) error {
-	standardLoad := load.Load{For: publishFor}
-	var rates []float64
-	for range b.runs {
-		f, err := b.freshRate(ctx, s, plan{}, standardLoad)
-		if err != nil {
-			return err
-		}
-		rates = append(rates, f.Value)
-	}
-	empty := report.Baseline{Name: "empty", Value: report.Median(rates)}
-	standardLoad.For = b.span(publishFor)
 	few, many := b.count(50_000), b.count(5_000_000)
 	with := " with " + report.Count(many) + " stored"
 
 	return b.withRig(ctx, s, plan{}, func(r *rig) error {
-		rateRuns := func(name string, note func() string) error {
-			for range b.runs {
-				f, err := r.rate(ctx, standardLoad)
-				if err != nil {
-					return err
-				}
-				f.Name, f.Against, f.Must, f.Aim = name, []report.Baseline{empty}, empty.AtLeast(0.7), empty.AtLeast(0.9)
-				b.add(s, f.Noting(note()))
-			}
-			return nil
-		}
-
 		growth := report.NewGrowth(report.Count(few))
 		if err := r.fill(ctx, few); err != nil {
 			return err
@@ -61,7 +38,10 @@ func (b *bench) storedRow(ctx context.Context, s setup) error {
 		if err := r.fill(ctx, many); err != nil {
 			return err
 		}
-		b.check("the rate"+with, s, rateRuns("Standard load"+with, func() string { return "" }))
+		empty, err := b.ratesBesideEmpty(ctx, s, r, "Standard load"+with)
+		if err != nil {
+			return err
+		}
 		b.timeQueries(ctx, s, r, 99, func(f report.Figure) {
 			f.Aim = report.Milliseconds.AtMost(20)
 			b.add(s, growth.Compare(f, with))
@@ -79,13 +59,44 @@ func (b *bench) storedRow(ctx context.Context, s setup) error {
 		}
 		purge.Name += with
 		b.add(s, purge)
-		return rateRuns("Standard load while purging them", func() string {
-			if oldest, err := r.oldest(ctx); err != nil || oldest >= many {
-				return "the purge may have been over"
+		for range b.runs {
+			f, err := r.rate(ctx, load.Load{For: b.span(publishFor)})
+			if err != nil {
+				return err
 			}
-			return ""
-		})
+			if oldest, err := r.oldest(ctx); err != nil || oldest >= many {
+				f = f.Noting("the purge may have been over")
+			}
+			b.add(s, againstEmpty(f, "Standard load while purging them", empty))
+		}
+		return nil
 	})
+}
+
+// ratesBesideEmpty follows each run on r with one on an empty database, since
+// a machine's speed drifts over the minutes of a fill. It returns their median.
+func (b *bench) ratesBesideEmpty(ctx context.Context, s setup, r *rig, name string) (float64, error) {
+	var rates []float64
+	for range b.runs {
+		f, err := r.rate(ctx, load.Load{For: b.span(publishFor)})
+		if err != nil {
+			return 0, err
+		}
+		awaitQuiet(ctx, r.Processes)
+		empty, err := b.freshRate(ctx, s, plan{}, load.Load{For: publishFor})
+		if err != nil {
+			return 0, err
+		}
+		b.add(s, againstEmpty(f, name, empty.Value))
+		rates = append(rates, empty.Value)
+	}
+	return report.Median(rates), nil
+}
+
+func againstEmpty(f report.Figure, name string, rate float64) report.Figure {
+	empty := report.Baseline{Name: "empty", Value: rate}
+	f.Name, f.Against, f.Must, f.Aim = name, []report.Baseline{empty}, empty.AtLeast(0.7), empty.AtLeast(0.9)
+	return f
 }
 
 // fill publishes and delivers events until the history holds total.
