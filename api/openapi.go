@@ -16,8 +16,13 @@ const introduction = "Services publish events, merchants receive them as signed 
 	"Send a key as Authorization: Bearer <key>. Times are RFC 3339. Unknown fields are refused. " +
 	"An error names the field and the cure; repeat a call that got a 503 after its Retry-After."
 
-// describeAPI returns the OpenAPI document of the routes and of the webhooks that Barid sends.
-func describeAPI(routes []route) *huma.OpenAPI {
+// description is the OpenAPI document of the routes and of the webhooks that Barid sends.
+type description struct {
+	*huma.OpenAPI
+	Calls []*huma.Operation // in the order of the routes
+}
+
+func describeAPI(routes []route) description {
 	s := newSchemas()
 	document := &huma.OpenAPI{
 		OpenAPI:  "3.1.0",
@@ -28,10 +33,12 @@ func describeAPI(routes []route) *huma.OpenAPI {
 		},
 		Webhooks: s.webhooks(),
 	}
-	for _, r := range routes {
-		document.AddOperation(s.operation(r))
+	calls := make([]*huma.Operation, len(routes))
+	for i, r := range routes {
+		calls[i] = s.operation(r)
+		document.AddOperation(calls[i])
 	}
-	return document
+	return description{document, calls}
 }
 
 func (s schemas) operation(r route) *huma.Operation {
@@ -102,7 +109,7 @@ func (s schemas) webhooks() map[string]*huma.PathItem {
 		return &huma.PathItem{Post: &huma.Operation{
 			Method: http.MethodPost, Summary: summary, Security: []map[string][]string{{}},
 			Parameters: append(signature,
-				header("Barid-Event-Id", "The same on every attempt and resend. Deduplicate on it."),
+				header("Barid-Event-Id", "The same on every attempt and resend. It is not signed, so deduplicate on the id in the body."),
 				header("Barid-Delivery-Id", ""), header("Barid-Attempt", "From 1 in each delivery.")),
 			RequestBody: &huma.RequestBody{Required: true, Content: content(typeJSON[0], body)},
 			Responses:   map[string]*huma.Response{accepted: {Description: "Delivered. Any other answer is a failure."}},

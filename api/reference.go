@@ -10,8 +10,6 @@ import (
 	"path"
 	"slices"
 	"sync"
-
-	"github.com/danielgtaylor/huma/v2"
 )
 
 //go:embed reference.html
@@ -25,7 +23,7 @@ type reference struct {
 func newReference(routes []route) reference {
 	return reference{
 		document: sync.OnceValues(func() ([]byte, error) {
-			text, err := json.MarshalIndent(describeAPI(routes), "", "  ")
+			text, err := json.MarshalIndent(describeAPI(routes).OpenAPI, "", "  ")
 			return append(text, '\n'), err
 		}),
 		page: sync.OnceValues(func() ([]byte, error) { return renderReference(routes) }),
@@ -58,17 +56,7 @@ func renderReference(routes []route) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := newSchemas()
-	data := struct {
-		Introduction string
-		Calls        []*huma.Operation
-		Webhooks     map[string]*huma.PathItem
-		Schemas      map[string]*huma.Schema
-	}{Introduction: introduction, Webhooks: s.webhooks(), Schemas: s.Map()}
-	for _, r := range routes {
-		data.Calls = append(data.Calls, s.operation(r))
-	}
 	var text bytes.Buffer
-	err = page.Execute(&text, data)
+	err = page.Execute(&text, describeAPI(routes))
 	return text.Bytes(), err
 }

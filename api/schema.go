@@ -11,28 +11,27 @@ import (
 )
 
 // enums lists the values of the types that have only a few.
-var enums = map[reflect.Type][]any{
-	reflect.TypeFor[webhook.Mode]():           {webhook.Live, webhook.Test},
-	reflect.TypeFor[webhook.Role]():           {webhook.RoleAdmin, webhook.RolePublisher, webhook.RoleSupport, webhook.RoleMerchant, webhook.RoleMonitor},
-	reflect.TypeFor[webhook.Origin]():         {webhook.OriginPublished, webhook.OriginTest, webhook.OriginOperational},
-	reflect.TypeFor[webhook.EndpointStatus](): {webhook.Enabled, webhook.Disabled},
-	reflect.TypeFor[webhook.DisabledReason](): {webhook.DisabledFailing, webhook.DisabledGone, webhook.DisabledManual, webhook.DisabledBlocked},
-	reflect.TypeFor[webhook.DeliveryKind]():   {webhook.KindAutomatic, webhook.KindResend, webhook.KindSend, webhook.KindTest},
-	reflect.TypeFor[webhook.DeliveryStatus](): {webhook.Pending, webhook.Succeeded, webhook.Failed, webhook.Cancelled, webhook.Skipped},
-	reflect.TypeFor[webhook.RecoveryStatus](): {webhook.RecoveryRunning, webhook.RecoveryFinished, webhook.RecoveryStopped, webhook.RecoveryCancelled},
-	reflect.TypeFor[webhook.CancelReason](): {
-		webhook.CancelEndpointDeleted, webhook.CancelRecovered, webhook.CancelRecoveryEnded, webhook.CancelExpired, webhook.CancelUnsubscribed,
-	},
-	reflect.TypeFor[webhook.Wait](): {
-		webhook.WaitResume, webhook.WaitEnable, webhook.WaitSchedule, webhook.WaitRateLimit, webhook.WaitSlot, webhook.WaitResponse,
-	},
-	reflect.TypeFor[webhook.Cause](): {
-		webhook.CauseStatus, webhook.CauseRedirect, webhook.CauseTimeout, webhook.CauseDNS,
-		webhook.CauseRefused, webhook.CauseReset, webhook.CauseTLS, webhook.CauseBlocked,
-	},
-	reflect.TypeFor[webhook.VerdictState](): {
-		webhook.VerdictEndpointDisabled, webhook.VerdictFailed, webhook.VerdictPending, webhook.VerdictDelivered, webhook.VerdictNoEndpoint,
-	},
+var enums = map[reflect.Type][]any{}
+
+func init() {
+	enum(webhook.Live, webhook.Test)
+	enum(webhook.RoleAdmin, webhook.RolePublisher, webhook.RoleSupport, webhook.RoleMerchant, webhook.RoleMonitor)
+	enum(webhook.OriginPublished, webhook.OriginTest, webhook.OriginOperational)
+	enum(webhook.Enabled, webhook.Disabled)
+	enum(webhook.DisabledFailing, webhook.DisabledGone, webhook.DisabledManual, webhook.DisabledBlocked)
+	enum(webhook.KindAutomatic, webhook.KindResend, webhook.KindSend, webhook.KindTest)
+	enum(webhook.Pending, webhook.Succeeded, webhook.Failed, webhook.Cancelled, webhook.Skipped)
+	enum(webhook.RecoveryRunning, webhook.RecoveryFinished, webhook.RecoveryStopped, webhook.RecoveryCancelled)
+	enum(webhook.CancelEndpointDeleted, webhook.CancelRecovered, webhook.CancelRecoveryEnded, webhook.CancelExpired, webhook.CancelUnsubscribed)
+	enum(webhook.WaitResume, webhook.WaitEnable, webhook.WaitSchedule, webhook.WaitRateLimit, webhook.WaitSlot, webhook.WaitResponse)
+	enum(webhook.Causes()...)
+	enum(webhook.VerdictEndpointDisabled, webhook.VerdictFailed, webhook.VerdictPending, webhook.VerdictDelivered, webhook.VerdictNoEndpoint)
+}
+
+func enum[T ~string](values ...T) {
+	for _, value := range values {
+		enums[reflect.TypeFor[T]()] = append(enums[reflect.TypeFor[T]()], value)
+	}
 }
 
 // schemas derives JSON schemas from Go types.

@@ -48,11 +48,11 @@ func (f Folder) readEncryptionKey() ([]byte, error) {
 	if !f.holds(EncryptionKeyFile) {
 		return nil, fmt.Errorf("%s holds a database but not its key; restore %s or set encryption_key", f, EncryptionKeyFile)
 	}
-	return readKey(f.path(EncryptionKeyFile), ParseEncryptionKey)
+	return readKey(f.path(EncryptionKeyFile), parseEncryptionKey)
 }
 
 func (f Folder) ensureEncryptionKey(name string) ([]byte, error) {
-	return keyFrom(f.path(name), base64.StdEncoding.EncodeToString, ParseEncryptionKey)
+	return keyFrom(f.path(name), base64.StdEncoding.EncodeToString, parseEncryptionKey)
 }
 
 // KeyFiles returns the content of each key file that the folder has, by name.
@@ -76,7 +76,7 @@ func (f Folder) PossibleKeys() ([][]byte, error) {
 	if err != nil || !f.holds(nextKeyFile) {
 		return [][]byte{key}, err
 	}
-	next, err := readKey(f.path(nextKeyFile), ParseEncryptionKey)
+	next, err := readKey(f.path(nextKeyFile), parseEncryptionKey)
 	return [][]byte{key, next}, err
 }
 
@@ -107,7 +107,7 @@ func ReadNewKey(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	key, err := ParseEncryptionKey(strings.TrimSpace(string(text)))
+	key, err := parseEncryptionKey(strings.TrimSpace(string(text)))
 	if err != nil {
 		return nil, fmt.Errorf("the content of %s %w", path, err)
 	}

@@ -34,8 +34,8 @@ func parseAdminKey(text string) (string, error) {
 	return text, nil
 }
 
-// ParseEncryptionKey reads a key as the encryption_key setting spells it.
-func ParseEncryptionKey(text string) ([]byte, error) {
+// parseEncryptionKey reads a key as the encryption_key setting spells it.
+func parseEncryptionKey(text string) ([]byte, error) {
 	key, err := base64.StdEncoding.DecodeString(text)
 	if err != nil || len(key) != keyBytes {
 		return nil, errors.New("must be the base64 of 32 bytes; " + makeEncryptionKey)

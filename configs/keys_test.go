@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"sync"
 	"testing"
+
+	"github.com/barid/barid/e2e/testbed/expect"
 )
 
 func inDir(dir string) *Config {
@@ -20,25 +22,25 @@ func TestRacingStartsAgreeOnOwnerOnlyKeys(t *testing.T) {
 	var wg sync.WaitGroup
 	for i := range starts {
 		starts[i] = inDir(dir)
-		wg.Go(func() { same(t, "error", starts[i].EnsureKeys(), nil) })
+		wg.Go(func() { expect.Same(t, "error", starts[i].EnsureKeys(), nil) })
 	}
 	wg.Wait()
 
 	later := inDir(dir)
-	same(t, "error", later.EnsureKeys(), nil)
-	same(t, "key sizes", [2]int{len(later.AdminKey), len(later.EncryptionKey)}, [2]int{64, 32})
+	expect.Same(t, "error", later.EnsureKeys(), nil)
+	expect.Same(t, "key sizes", [2]int{len(later.AdminKey), len(later.EncryptionKey)}, [2]int{64, 32})
 	for _, c := range starts {
-		same(t, "keys", c, later)
+		expect.Same(t, "keys", c, later)
 	}
-	same(t, "files", modes(t, dir), map[string]fs.FileMode{".": 0o700, AdminKeyFile: 0o600, EncryptionKeyFile: 0o600})
+	expect.Same(t, "files", modes(t, dir), map[string]fs.FileMode{".": 0o700, AdminKeyFile: 0o600, EncryptionKeyFile: 0o600})
 }
 
 func TestKeysThatAreSetAreNotWrittenDown(t *testing.T) {
 	c := mustLoad(t, "admin_key: "+sampleAdminKey+"\nencryption_key: "+sampleEncryptionKey)
 	c.DataDir = filepath.Join(t.TempDir(), "data")
-	same(t, "error", c.EnsureKeys(), nil)
-	same(t, "admin_key", c.AdminKey, sampleAdminKey)
-	same(t, "files", modes(t, c.DataDir), map[string]fs.FileMode{".": 0o700})
+	expect.Same(t, "error", c.EnsureKeys(), nil)
+	expect.Same(t, "admin_key", c.AdminKey, sampleAdminKey)
+	expect.Same(t, "files", modes(t, c.DataDir), map[string]fs.FileMode{".": 0o700})
 }
 
 func TestLostOrDamagedEncryptionKeyIsNotReplaced(t *testing.T) {
@@ -49,7 +51,7 @@ func TestLostOrDamagedEncryptionKeyIsNotReplaced(t *testing.T) {
 		}
 		before := modes(t, dir)
 		wantError(t, inDir(dir).EnsureKeys(), want)
-		same(t, "files", modes(t, dir), before)
+		expect.Same(t, "files", modes(t, dir), before)
 	}
 }
 

@@ -6,13 +6,13 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 	"unicode/utf16"
 
+	"github.com/barid/barid/e2e/testbed/expect"
 	"github.com/barid/barid/webhook"
 )
 
@@ -64,23 +64,16 @@ func mustLoad(t *testing.T, text string) Config {
 	return c
 }
 
-func same[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s:\n got %+v\nwant %+v", what, got, want)
-	}
-}
-
 func TestExampleFileAndEmptyFilesGiveTheDefaults(t *testing.T) {
 	for _, file := range []string{"barid.example.yaml", ""} {
 		c, err := Load(file)
 		if err != nil {
 			t.Fatal(err)
 		}
-		same(t, file, c, Default())
+		expect.Same(t, file, c, Default())
 	}
 	for _, text := range []string{"", "# nothing\n", "---\n", "delivery:\nlisten:\n"} {
-		same(t, text, mustLoad(t, text), Default())
+		expect.Same(t, text, mustLoad(t, text), Default())
 	}
 }
 
@@ -112,18 +105,18 @@ func TestExampleFileAndManualShowEverySetting(t *testing.T) {
 
 func TestValuesAreReadAsWritten(t *testing.T) {
 	c := mustLoad(t, sample)
-	same(t, "admin_key", c.AdminKey, sampleAdminKey)
-	same(t, "encryption_key", string(c.EncryptionKey), "0123456789abcdef0123456789abcdef")
-	same(t, "public_url", c.PublicURL, "https://webhooks.example.com")
-	same(t, "api_version", c.APIVersion, "2026-05-01")
-	same(t, "timeout", c.Delivery.Timeout, 90*time.Second)
-	same(t, "allow_networks", c.Delivery.AllowNetworks, []netip.Prefix{netip.MustParsePrefix("10.1.0.0/16"), netip.MustParsePrefix("fd00::/8")})
-	same(t, "schedules.test", c.Schedules[webhook.ScheduleTest], []time.Duration{250 * time.Millisecond, 24 * time.Hour})
-	same(t, "schedules.live", c.Schedules[webhook.ScheduleLive], Default().Schedules[webhook.ScheduleLive])
-	same(t, "retention", c.Retention, 36*time.Hour)
-	same(t, "log_level", c.LogLevel, slog.LevelWarn)
-	same(t, "smtp.from", c.SMTP.From, "بريد <hooks@example.com>")
-	same(t, "oidc", c.OIDC, OIDC{
+	expect.Same(t, "admin_key", c.AdminKey, sampleAdminKey)
+	expect.Same(t, "encryption_key", string(c.EncryptionKey), "0123456789abcdef0123456789abcdef")
+	expect.Same(t, "public_url", c.PublicURL, "https://webhooks.example.com")
+	expect.Same(t, "api_version", c.APIVersion, "2026-05-01")
+	expect.Same(t, "timeout", c.Delivery.Timeout, 90*time.Second)
+	expect.Same(t, "allow_networks", c.Delivery.AllowNetworks, []netip.Prefix{netip.MustParsePrefix("10.1.0.0/16"), netip.MustParsePrefix("fd00::/8")})
+	expect.Same(t, "schedules.test", c.Schedules[webhook.ScheduleTest], []time.Duration{250 * time.Millisecond, 24 * time.Hour})
+	expect.Same(t, "schedules.live", c.Schedules[webhook.ScheduleLive], Default().Schedules[webhook.ScheduleLive])
+	expect.Same(t, "retention", c.Retention, 36*time.Hour)
+	expect.Same(t, "log_level", c.LogLevel, slog.LevelWarn)
+	expect.Same(t, "smtp.from", c.SMTP.From, "بريد <hooks@example.com>")
+	expect.Same(t, "oidc", c.OIDC, OIDC{
 		Issuer: "https://id.example.com/", ClientID: "0123", GroupsClaim: "groups", AdminGroups: []string{"cn=ops,ou=staff", "الدعم"},
 	})
 }
@@ -139,7 +132,7 @@ func TestFilesAsEditorsSaveThemReadTheSame(t *testing.T) {
 		"no final newline": strings.TrimSpace(sample),
 		"document markers": "---\n" + sample + "---\n",
 	} {
-		same(t, name, mustLoad(t, text), mustLoad(t, sample))
+		expect.Same(t, name, mustLoad(t, text), mustLoad(t, sample))
 	}
 }
 
@@ -151,12 +144,12 @@ func TestEnvironmentWinsOverTheFile(t *testing.T) {
 	t.Setenv("BARID_PROFILES", `{"acme": {"base": "qvard", "success": "2xx"}}`)
 	t.Setenv("BARID_RETENTION", "")
 	c := mustLoad(t, sample)
-	same(t, "timeout", c.Delivery.Timeout, 5*time.Second)
-	same(t, "a key that only the environment sets", c.Delivery.MaxInFlight, 10)
-	same(t, "a list", c.Schedules[webhook.ScheduleTest], []time.Duration{time.Second, 2 * time.Second})
-	same(t, "a secret", c.OIDC.ClientSecret, "from a file")
-	same(t, "a profile's body", c.Profiles["acme"].Body, webhook.BodyPayload)
-	same(t, "an empty variable", c.Retention, 36*time.Hour)
+	expect.Same(t, "timeout", c.Delivery.Timeout, 5*time.Second)
+	expect.Same(t, "a key that only the environment sets", c.Delivery.MaxInFlight, 10)
+	expect.Same(t, "a list", c.Schedules[webhook.ScheduleTest], []time.Duration{time.Second, 2 * time.Second})
+	expect.Same(t, "a secret", c.OIDC.ClientSecret, "from a file")
+	expect.Same(t, "a profile's body", c.Profiles["acme"].Body, webhook.BodyPayload)
+	expect.Same(t, "an empty variable", c.Retention, 36*time.Hour)
 }
 
 func TestBadVariableIsNamed(t *testing.T) {
@@ -179,7 +172,7 @@ func TestProfileIsItsBaseWithChanges(t *testing.T) {
 	patient.Name, patient.AutoDisable, patient.DisableOnGone = "patient", false, false
 	want := webhook.BuiltinProfiles()
 	want["acme"], want["strict"], want["patient"] = acme, strict, patient
-	same(t, "profiles", c.Profiles, want)
+	expect.Same(t, "profiles", c.Profiles, want)
 }
 
 // In these files, SECRET marks text that no error may repeat.
@@ -194,6 +187,7 @@ var badFiles = []struct {
 	{"delivery: 5s", []string{":1: delivery:", "key: value"}},
 	{"delivery.timeout: 5s\ndelivery: {timeout: 6s}", []string{":2: delivery.timeout: already set on line 1"}},
 	{"schedules:\n  live:\n    - 1m\n    - 5", []string{":4: schedules.live:", "unit"}},
+	{`schedules.live: ""`, []string{":1: schedules.live:", "write []"}},
 	{"retention: -1d\nmax_endpoints: 0", []string{":1: retention:", ":2: max_endpoints:"}},
 	{"listen: 8080", []string{"listen:", "host:port"}},
 	{"listen: [a, b]", []string{"listen:", "one value"}},

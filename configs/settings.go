@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/barid/barid/webhook"
 )
 
@@ -25,7 +27,7 @@ func (c *Config) settings() []setting {
 		{"database_url", optional(&c.DatabaseURL, parseDatabaseURL)},
 		{"redis_url", optional(&c.RedisURL, parseRedisURL)},
 		{"admin_key", optional(&c.AdminKey, parseAdminKey)},
-		{"encryption_key", optional(&c.EncryptionKey, ParseEncryptionKey)},
+		{"encryption_key", optional(&c.EncryptionKey, parseEncryptionKey)},
 		{"public_url", optional(&c.PublicURL, parsePublicURL)},
 		{"api_version", one(&c.APIVersion, parseAPIVersion)},
 		{"profiles", c.defineProfiles},
@@ -58,6 +60,10 @@ func (c *Config) schedule(name webhook.ScheduleName) func(value) error {
 	return func(v value) error {
 		var gaps []time.Duration
 		err := list(&gaps, durationIn("1ms", "365d"))(v)
+		// A template whose variable is unset must not turn off retries.
+		if err == nil && len(gaps) == 0 && v.node.Kind != yaml.SequenceNode {
+			return v.errorf("lists no gaps; for no retries at all, write [] in the file")
+		}
 		c.Schedules[name] = gaps
 		return err
 	}

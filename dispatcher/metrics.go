@@ -24,11 +24,6 @@ type metrics struct {
 
 const mailPostponed = "postponed"
 
-var causes = []webhook.Cause{
-	webhook.CauseStatus, webhook.CauseRedirect, webhook.CauseTimeout, webhook.CauseDNS,
-	webhook.CauseRefused, webhook.CauseReset, webhook.CauseTLS, webhook.CauseBlocked,
-}
-
 func newMetrics(registry prometheus.Registerer, s *store.Store) *metrics {
 	registry.MustRegister(stateCollector{s})
 	auto := promauto.With(registry)
@@ -56,7 +51,7 @@ func newMetrics(registry prometheus.Registerer, s *store.Store) *metrics {
 	// A series that starts at zero shows its first increase.
 	for _, mode := range []string{string(webhook.Live), string(webhook.Test)} {
 		m.attempts.WithLabelValues(mode, "succeeded")
-		for _, cause := range causes {
+		for _, cause := range webhook.Causes() {
 			m.attempts.WithLabelValues(mode, string(cause))
 		}
 		m.failed.WithLabelValues(mode)

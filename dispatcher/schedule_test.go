@@ -18,6 +18,7 @@ import (
 	"github.com/barid/barid/dispatcher"
 	"github.com/barid/barid/dispatcher/outbound"
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 	"github.com/barid/barid/store"
 	"github.com/barid/barid/webhook"
 )
@@ -27,13 +28,6 @@ type engine struct {
 	t     *testing.T
 	store *store.Store
 	micro atomic.Int64
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func startEngine(t *testing.T, production bool) *engine {
@@ -47,14 +41,14 @@ func startEngine(t *testing.T, production bool) *engine {
 	}
 	var err error
 	e.store, err = store.Open(t.Context(), where)
-	must(t, err)
+	expect.OK(t, err)
 	d, err := dispatcher.New(dispatcher.Options{
 		Store: e.store, RedisURL: redisURL, Profiles: defaults.Profiles, Schedules: defaults.Schedules,
 		Guard:   outbound.Guard{Allow: []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}},
 		Timeout: defaults.Delivery.Timeout, MaxInFlight: defaults.Delivery.MaxInFlight, Sockets: defaults.Delivery.Sockets,
 		Retention: defaults.Retention, Metrics: prometheus.NewRegistry(), Log: slog.New(slog.DiscardHandler),
 	})
-	must(t, err)
+	expect.OK(t, err)
 	var working sync.WaitGroup
 	working.Go(func() {
 		if err := d.Work(t.Context()); err != nil {
@@ -63,8 +57,8 @@ func startEngine(t *testing.T, production bool) *engine {
 	})
 	t.Cleanup(func() {
 		working.Wait()
-		must(t, d.Close())
-		must(t, e.store.Close())
+		expect.OK(t, d.Close())
+		expect.OK(t, e.store.Close())
 	})
 	return e
 }
@@ -78,7 +72,7 @@ func (e *engine) addEndpoint(account webhook.AccountID, mode webhook.Mode, profi
 		},
 		Credentials: store.Credentials{URL: url, Secret: webhook.NewSecret()},
 	}
-	must(e.t, e.store.Update(e.t.Context(), func(tx *store.Tx) error { return tx.SaveEndpoint(e.t.Context(), endpoint) }))
+	expect.OK(e.t, e.store.Update(e.t.Context(), func(tx *store.Tx) error { return tx.SaveEndpoint(e.t.Context(), endpoint) }))
 	return endpoint.ID
 }
 
@@ -87,8 +81,8 @@ func (e *engine) publish(account webhook.AccountID, mode webhook.Mode) webhook.D
 		Publication:       webhook.Publication{Account: account, Mode: mode, Type: "payment.succeeded", Payload: webhook.Payload(`{}`)},
 		DefaultAPIVersion: "v1",
 	})
-	must(e.t, err)
-	must(e.t, results[0].Err)
+	expect.OK(e.t, err)
+	expect.OK(e.t, results[0].Err)
 	return results[0].Receipt.Deliveries[0].ID
 }
 
@@ -143,7 +137,7 @@ func TestDefaultSchedulesHoldGapByGap(t *testing.T) {
 				last := e.awaitAttempt(id, len(c.gaps)+1)
 				moveTo(e.now().Add(30 * 24 * h))
 				state, err := e.store.Endpoint(t.Context(), endpoint)
-				must(t, err)
+				expect.OK(t, err)
 				if last.Status != webhook.Failed || dead.Count() != len(c.gaps)+1 || state.Status != c.after {
 					t.Errorf("%s after %d POSTs, endpoint %s; want failed after %d, %s", last.Status, dead.Count(), state.Status, len(c.gaps)+1, c.after)
 				}
@@ -164,10 +158,10 @@ func TestStopLeavesNoGoroutineBehind(t *testing.T) {
 
 func TestStopAtTheVeryStartIsClean(t *testing.T) {
 	db, err := store.Open(t.Context(), store.Options{DatabaseURL: testbed.Database(t), EncryptionKey: make([]byte, 32)})
-	must(t, err)
+	expect.OK(t, err)
 	d, err := dispatcher.New(dispatcher.Options{Store: db, Sockets: 1, Metrics: prometheus.NewRegistry(), Log: slog.New(slog.DiscardHandler)})
-	must(t, err)
+	expect.OK(t, err)
 	stopped, stop := context.WithCancel(t.Context())
 	stop()
-	must(t, errors.Join(d.Work(stopped), d.Close(), db.Close()))
+	expect.OK(t, errors.Join(d.Work(stopped), d.Close(), db.Close()))
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 	"github.com/barid/barid/webhook"
 )
 
@@ -48,7 +49,7 @@ func TestReceiverNeverSeesMoreThanItsCapInFlight(t *testing.T) {
 		for s, limit := range map[*shop]int{own: 3, standard: 32} {
 			s.drained()
 			s.gotOnce(events...)
-			same(t, "most in flight", s.peak(), limit)
+			expect.Same(t, "most in flight", s.peak(), limit)
 		}
 	})
 }
@@ -87,7 +88,7 @@ func TestCapAndRateHoldAcrossASchedulerTakeover(t *testing.T) {
 
 	// The old workers linger for their open requests, which the new scheduler must count.
 	for _, worker := range e.processes[1:] {
-		must(t, worker.Signal(syscall.SIGTERM))
+		expect.OK(t, worker.Signal(syscall.SIGTERM))
 	}
 	paced.drained()
 	m.settle()
@@ -95,11 +96,11 @@ func TestCapAndRateHoldAcrossASchedulerTakeover(t *testing.T) {
 	capped.drained()
 
 	withinRate(t, paced.Requests(), start, rate)
-	same(t, "most in flight", capped.peak(), 3)
+	expect.Same(t, "most in flight", capped.peak(), 3)
 	capped.gotOnce(events...)
 	paced.gotOnce(events...)
 	for _, worker := range e.processes[1:] {
-		must(t, worker.Wait())
+		expect.OK(t, worker.Wait())
 	}
 }
 
@@ -162,12 +163,12 @@ func TestPauseHoldsEverySendAcrossARestartAndSpendsNothing(t *testing.T) {
 		close(release)
 		m.attempted(retry, 1)
 		fresh, resend := m.pay(), m.resend(retry)
-		must(t, m.engine.restart())
+		expect.OK(t, m.engine.restart())
 		twoSeconds()
 
-		same(t, "requests while paused", s.Count(), 1)
-		same(t, "waiting_for", m.delivery(fresh).WaitingFor, webhook.WaitResume)
-		contains(t, "/readyz", string(m.get("/readyz").is(200).body), "paused")
+		expect.Same(t, "requests while paused", s.Count(), 1)
+		expect.Same(t, "waiting_for", m.delivery(fresh).WaitingFor, webhook.WaitResume)
+		expect.Contains(t, "/readyz", string(m.get("/readyz").is(200).body), "paused")
 
 		m.post("/v1/resume", nil).is(200)
 		m.ends(retry, webhook.Succeeded, 2)

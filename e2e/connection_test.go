@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 	"github.com/barid/barid/webhook"
 )
 
@@ -41,7 +42,7 @@ func TestThousandEventsTakeTensOfConnections(t *testing.T) {
 		m.payMany(500)
 		m.payMany(500)
 		s.drained()
-		same(t, "requests", seen.requests.Load(), 1000)
+		expect.Same(t, "requests", seen.requests.Load(), 1000)
 		// Each worker has a pool of its own.
 		if n := int(seen.connections.Load()); n > concurrency*len(m.engine.processes) {
 			t.Errorf("the receiver saw %d connections", n)
@@ -61,7 +62,7 @@ func TestReceiverThatClosesIdleConnectionsCostsNoAttempt(t *testing.T) {
 		for _, id := range sent {
 			m.ends(id, webhook.Succeeded, 1)
 		}
-		same(t, "requests", seen.requests.Load(), events)
+		expect.Same(t, "requests", seen.requests.Load(), events)
 	})
 }
 
@@ -83,11 +84,11 @@ func TestStatusDecidesWhenTheBodyIsCompressedOrEndless(t *testing.T) {
 				}
 			})
 			attempt := m.attempted(m.pay(), 1).Attempts[0]
-			same(t, "status", attempt.StatusCode, &status)
-			same(t, "success", attempt.Succeeded(), status == 200)
-			same(t, "bytes kept", len(attempt.ResponseBody), webhook.MaxExcerptBytes)
+			expect.Same(t, "status", attempt.StatusCode, &status)
+			expect.Same(t, "success", attempt.Succeeded(), status == 200)
+			expect.Same(t, "bytes kept", len(attempt.ResponseBody), webhook.MaxExcerptBytes)
 		}
 		testbed.Eventually(t, "the endless responses to be cut off", func() bool { open, _ := s.Open(); return open == 0 })
-		same(t, "requests", s.Count(), 3)
+		expect.Same(t, "requests", s.Count(), 3)
 	})
 }

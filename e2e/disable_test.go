@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 	"github.com/barid/barid/webhook"
 )
 
@@ -47,13 +48,13 @@ func TestDeadEndpointIsDisabledUntilEnabled(t *testing.T) {
 			}
 
 			skipped := m.ends(m.pay(), webhook.Skipped, 0)
-			same(t, "verdict", m.readEvent(skipped.Event).Verdict.State, webhook.VerdictEndpointDisabled)
+			expect.Same(t, "verdict", m.readEvent(skipped.Event).Verdict.State, webhook.VerdictEndpointDisabled)
 
 			s.Handle(nil)
-			same(t, "status", s.act("/enable", nil).Status, webhook.Enabled)
+			expect.Same(t, "status", s.act("/enable", nil).Status, webhook.Enabled)
 			m.ends(m.pay(), webhook.Succeeded, 1)
 			m.ends(skipped.ID, webhook.Skipped, 0)
-			same(t, "requests", s.Count(), attempts+1)
+			expect.Same(t, "requests", s.Count(), attempts+1)
 			if health := s.endpoint().Health; health.FailingSince != nil || health.LastSuccessAt == nil {
 				t.Errorf("after a success the health is %+v", health)
 			}
@@ -82,7 +83,7 @@ func TestAnySignOfLifeDuringTheScheduleKeepsAnEndpointEnabled(t *testing.T) {
 			sign(s, earlier)
 			close(release)
 			m.ends(bad, webhook.Failed, liveAttempts)
-			same(t, "status when "+name, s.endpoint().Status, webhook.Enabled)
+			expect.Same(t, "status when "+name, s.endpoint().Status, webhook.Enabled)
 		}
 	})
 }
@@ -96,8 +97,8 @@ func TestFailedProbesAndABriefOutageDisableNothing(t *testing.T) {
 		m.attempted(events[499].Deliveries[0].ID, 1)
 
 		e := s.endpoint()
-		same(t, "status", e.Status, webhook.Enabled)
-		same(t, "backlog", e.Health.Backlog, 500)
+		expect.Same(t, "status", e.Status, webhook.Enabled)
+		expect.Same(t, "backlog", e.Health.Backlog, 500)
 	})
 }
 
@@ -107,11 +108,11 @@ func TestPendingDeliveryWaitsOutADisableWithoutSpendingAttempts(t *testing.T) {
 		s := m.shop(heldThen(release, 500), nil)
 		id := m.pay()
 		s.Wait(t, 1)
-		same(t, "disabled_reason", s.act("/disable", fields{"reason": "maintenance"}).DisabledReason, webhook.DisabledManual)
+		expect.Same(t, "disabled_reason", s.act("/disable", fields{"reason": "maintenance"}).DisabledReason, webhook.DisabledManual)
 		close(release)
 		ended := m.attempted(id, 1).Attempts[0].EndedAt()
 
-		testbed.Eventually(t, "the whole schedule to pass", func() bool { return time.Since(ended) > time.Second })
+		time.Sleep(time.Until(ended.Add(time.Second))) // until the whole schedule has passed
 		m.settle()
 		if d := m.delivery(id); d.Status != webhook.Pending || d.WaitingFor != webhook.WaitEnable || s.Count() != 1 {
 			t.Fatalf("after %d requests the delivery is %+v", s.Count(), d)
@@ -129,7 +130,7 @@ func TestBlockStopsEverySendUntilAnAdminLiftsIt(t *testing.T) {
 		first := m.delivery(m.pay())
 		s.Wait(t, 1)
 		queued := m.resend(first.ID)
-		same(t, "blocked", s.act("/disable", fields{"block": true, "reason": "hijacked"}).Blocked, true)
+		expect.Same(t, "blocked", s.act("/disable", fields{"block": true, "reason": "hijacked"}).Blocked, true)
 		close(release)
 		m.ends(first.ID, webhook.Succeeded, 1)
 
@@ -144,9 +145,9 @@ func TestBlockStopsEverySendUntilAnAdminLiftsIt(t *testing.T) {
 			staff.post(s.path("/enable"), nil).refused(403)
 		}
 		m.settle()
-		same(t, "requests while blocked", s.Count(), 1)
+		expect.Same(t, "requests while blocked", s.Count(), 1)
 
-		same(t, "blocked", s.act("/enable", nil).Blocked, false)
+		expect.Same(t, "blocked", s.act("/enable", nil).Blocked, false)
 		m.ends(queued, webhook.Succeeded, 1)
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 	"github.com/barid/barid/webhook"
 )
 
@@ -19,7 +20,7 @@ func TestPatchKeepsAbsentFieldsAndClearsNullOnes(t *testing.T) {
 		want := s.endpoint()
 		want.RateLimit, want.MaxInFlight = nil, new(5)
 		s.patch(fields{"rate_limit": nil, "max_in_flight": 5})
-		same(t, "endpoint", s.endpoint(), want)
+		expect.Same(t, "endpoint", s.endpoint(), want)
 
 		m.do(http.MethodPatch, s.path(""), fields{"profile": "standard"}).refused(422, "profile")
 		m.post(m.path("/endpoints"), fields{"url": want.URL, "mode": m.mode}).refused(409)
@@ -40,13 +41,13 @@ func TestCredentialsReachTheMerchantAndNobodyElse(t *testing.T) {
 
 		got := s.Requests()[0]
 		user, password, _ := (&http.Request{Header: got.Header}).BasicAuth()
-		same(t, "credentials", [3]string{user, password, got.Header.Get("X-Token")}, [3]string{"user", "p@ss-" + private, "token-" + private})
+		expect.Same(t, "credentials", [3]string{user, password, got.Header.Get("X-Token")}, [3]string{"user", "p@ss-" + private, "token-" + private})
 		secrets := []string{"-" + private, got.Header.Get("Authorization"), string(s.secret)}
 		for _, path := range []string{s.path(""), m.path("/endpoints"), "/v1/deliveries/" + d.ID.String(), "/v1/events/" + d.Event.String(), "/v1/audit?account=" + string(m.account)} {
-			lacks(t, path, string(m.get(path).is(200).body), secrets...)
+			expect.Lacks(t, path, string(m.get(path).is(200).body), secrets...)
 		}
 		mail := m.awaitMail()
-		lacks(t, "mail", mail.Subject+mail.Text, secrets...)
+		expect.Lacks(t, "mail", mail.Subject+mail.Text, secrets...)
 
 		for _, headers := range []fields{{"XPay-Signature": "x"}, {"content-length": "1"}, {"X-A": "a\r\nX-B: b"}} {
 			m.do(http.MethodPatch, s.path(""), fields{"headers": headers}).refused(422, "headers")
@@ -64,13 +65,13 @@ func TestChangeThroughOneNodeAppliesAtOnceToAnother(t *testing.T) {
 		rotated := s.act("/rotate-secret", fields{"overlap": "0s"})
 		warm.ends(warm.pay(), webhook.Succeeded, 1)
 		got := s.Requests()[1]
-		same(t, "path and header", got.Path+" "+got.Header.Get("X-Token"), "/new new")
-		same(t, "accepted with the new secret", stripeAccepts(got, rotated.Secret), true)
+		expect.Same(t, "path and header", got.Path+" "+got.Header.Get("X-Token"), "/new new")
+		expect.Same(t, "accepted with the new secret", stripeAccepts(got, rotated.Secret), true)
 
 		m.shop(nil, nil)
-		same(t, "deliveries with a second endpoint", len(warm.publish(paid, payment).Deliveries), 2)
+		expect.Same(t, "deliveries with a second endpoint", len(warm.publish(paid, payment).Deliveries), 2)
 		s.patch(fields{"event_types": []string{"refund.*"}})
-		same(t, "deliveries once the first unsubscribes", len(warm.publish(paid, payment).Deliveries), 1)
+		expect.Same(t, "deliveries once the first unsubscribes", len(warm.publish(paid, payment).Deliveries), 1)
 
 		publisher, id := warm.newKey(webhook.RolePublisher)
 		publisher.post("/v1/events", m.event(paid, payment)).is(202)
@@ -92,14 +93,14 @@ func TestDeleteCancelsWhatIsPendingAndKeepsHistory(t *testing.T) {
 		close(release)
 		testbed.Eventually(t, "all to be cancelled", func() bool { return len(s.deliveries(webhook.Cancelled)) == 101 })
 		for _, d := range s.deliveries(webhook.Cancelled) {
-			same(t, "cancel_reason", d.CancelReason, webhook.CancelEndpointDeleted)
+			expect.Same(t, "cancel_reason", d.CancelReason, webhook.CancelEndpointDeleted)
 		}
 		m.settle()
-		same(t, "requests", s.Count(), 2)
-		same(t, "history", m.delivery(delivered.ID), delivered)
+		expect.Same(t, "requests", s.Count(), 2)
+		expect.Same(t, "history", m.delivery(delivered.ID), delivered)
 		m.get(s.path("")).refused(404)
 		m.post(resendPath(delivered.ID), nil).refused(409)
-		same(t, "deliveries of a later event", len(m.publish(paid, payment).Deliveries), 0)
+		expect.Same(t, "deliveries of a later event", len(m.publish(paid, payment).Deliveries), 0)
 		m.shop(nil, fields{"url": s.URL + "/hooks"})
 	})
 }
@@ -114,9 +115,9 @@ func TestByDefaultOnlyPublicAddressesAreDialled(t *testing.T) {
 		m = m.in(webhook.Test)
 		m.shop(nil, fields{"url": named})
 		attempt := m.attempted(m.pay(), 1).Attempts[0]
-		same(t, "cause", attempt.Cause, webhook.CauseBlocked)
-		contains(t, "message", attempt.Message, "delivery.allow_networks")
-		same(t, "requests", inside.Count(), 0)
+		expect.Same(t, "cause", attempt.Cause, webhook.CauseBlocked)
+		expect.Contains(t, "message", attempt.Message, "delivery.allow_networks")
+		expect.Same(t, "requests", inside.Count(), 0)
 
 		if r := m.post(m.path("/endpoints"), fields{"url": named + "/second", "mode": m.mode}); r.status != 409 {
 			r.refused(422, "max_endpoints")
@@ -149,6 +150,6 @@ func TestRequestsLeaveThroughTheEgressProxy(t *testing.T) {
 		s := m.shop(nil, nil)
 		m.ends(m.pay(), webhook.Succeeded, 1)
 		_, tunnelled := tunnels.Load("CONNECT " + s.URL)
-		same(t, "tunnelled", tunnelled, true)
+		expect.Same(t, "tunnelled", tunnelled, true)
 	})
 }

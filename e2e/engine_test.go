@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 )
 
 // A setup is one of the ways to run Barid.
@@ -150,7 +151,7 @@ func sharedEngine(t *testing.T, s setup) *engine {
 	defer shared.Unlock()
 	if shared.engines[s] == nil {
 		e, err := startEngine(s, nil)
-		must(t, err)
+		expect.OK(t, err)
 		shared.engines[s] = e
 	}
 	return shared.engines[s]
@@ -161,7 +162,7 @@ func ownEngine(t *testing.T, s setup, changes testbed.Settings) *engine {
 	settings := testbed.Settings{"data_dir": filepath.Join(t.TempDir(), "data")}
 	maps.Copy(settings, changes) // not With, which would drop the keys to unset
 	e, err := startEngine(s, settings)
-	must(t, err)
+	expect.OK(t, err)
 	t.Cleanup(func() {
 		if err := e.close(); err != nil {
 			t.Error(err)

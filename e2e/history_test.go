@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 	"github.com/barid/barid/webhook"
 )
 
@@ -60,10 +61,10 @@ func TestSupportFindsAnEventByWhatTheMerchantKnows(t *testing.T) {
 			"&since=" + later:                           {trial},
 			"&until=" + later:                           {stuck, order},
 		} {
-			same(t, "events for "+filter, eventIDs(m.events(filter)), ids(want))
+			expect.Same(t, "events for "+filter, eventIDs(m.events(filter)), ids(want))
 		}
 		for filter, want := range map[string]int{"account=" + string(m.account): 2, "event=" + order.ID.String(): 1, "status=pending&account=" + string(m.account): 1} {
-			same(t, "deliveries for "+filter, len(all[webhook.Delivery](m.caller, "/v1/deliveries?limit=1&"+filter)), want)
+			expect.Same(t, "deliveries for "+filter, len(all[webhook.Delivery](m.caller, "/v1/deliveries?limit=1&"+filter)), want)
 		}
 		m.get("/v1/events?limit=201").refused(422, "limit")
 		m.get("/v1/events?cursor=%00").refused(422, "cursor")
@@ -125,14 +126,14 @@ func TestFeedMissesNothingWhilePublishersRace(t *testing.T) {
 		})
 		wg.Wait()
 		published := each(replies, func(r reply) webhook.Receipt { return as[webhook.Receipt](r, 202) })
-		same(t, "events in the feed", sorted(live), sorted(ids(published)))
-		must(t, timeout)
+		expect.Same(t, "events in the feed", sorted(live), sorted(ids(published)))
+		expect.OK(t, timeout)
 
 		testbed.Eventually(t, "the feed from its start", func() bool {
 			read(&start, &replay)
 			return len(replay) > len(replies)
 		})
-		same(t, "the feed from its start", replay, append([]string{past.ID.String()}, live...))
+		expect.Same(t, "the feed from its start", replay, append([]string{past.ID.String()}, live...))
 	})
 }
 
@@ -153,18 +154,18 @@ func TestPurgeTakesOldEventsButNoPendingDelivery(t *testing.T) {
 			fmt.Fprint(w, "forget-my-answer")
 		})
 		old := m.publish(paid, payload, key, `"references":{"order":"forget-my-order"}`)
-		contains(t, "the database", m.engine.dump(t), payload)
+		expect.Contains(t, "the database", m.engine.dump(t), payload)
 		close(release)
 
 		testbed.Eventually(t, "the purge", func() bool { return m.get("/v1/events/"+old.ID.String()).status == 404 })
 		m.post(resendPath(old.Deliveries[0].ID), nil).refused(404)
-		same(t, "events by reference", len(m.events("&reference=forget-my-order")), 0)
-		lacks(t, "the database", m.engine.dump(t), "forget-m")
-		same(t, "replayed", m.publish(paid, payment, key).Replayed, false)
+		expect.Same(t, "events by reference", len(m.events("&reference=forget-my-order")), 0)
+		expect.Lacks(t, "the database", m.engine.dump(t), "forget-m")
+		expect.Same(t, "replayed", m.publish(paid, payment, key).Replayed, false)
 
-		same(t, "the retrying delivery", m.delivery(stillPending.ID), stillPending)
-		same(t, "cancel_reason", m.ends(expiring.ID, webhook.Cancelled, 1).CancelReason, webhook.CancelExpired)
-		same(t, "the expired event's payload", string(m.readEvent(expiring.Event).Payload), payment)
+		expect.Same(t, "the retrying delivery", m.delivery(stillPending.ID), stillPending)
+		expect.Same(t, "cancel_reason", m.ends(expiring.ID, webhook.Cancelled, 1).CancelReason, webhook.CancelExpired)
+		expect.Same(t, "the expired event's payload", string(m.readEvent(expiring.Event).Payload), payment)
 	})
 }
 
@@ -186,7 +187,7 @@ func TestAuditSaysWhoDidWhatAndWhy(t *testing.T) {
 
 		records := m.audit()
 		slices.Reverse(records)
-		same(t, "records", each(records[before:], func(r webhook.AuditRecord) string {
+		expect.Same(t, "records", each(records[before:], func(r webhook.AuditRecord) string {
 			return fmt.Sprintf("%s %q by support: %t", r.Action, r.Reason, r.Actor == "support" && r.ActorID == keyID)
 		}), []string{
 			`delivery.resend "ticket 1" by support: true`,
@@ -196,6 +197,6 @@ func TestAuditSaysWhoDidWhatAndWhy(t *testing.T) {
 			`endpoint.rotate_secret "" by support: false`,
 			`endpoint.update "" by support: false`,
 		})
-		lacks(t, "the audit log", fmt.Sprint(records), string(rotated.Secret), support.key)
+		expect.Lacks(t, "the audit log", fmt.Sprint(records), string(rotated.Secret), support.key)
 	})
 }

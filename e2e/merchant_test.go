@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 	"github.com/barid/barid/webhook"
 )
 
@@ -125,7 +126,7 @@ func (s *shop) awaitDisabled() (e webhook.Endpoint) {
 // gotOnce checks that exactly these events arrived, once each, in any order.
 func (s *shop) gotOnce(events ...webhook.Receipt) {
 	s.m.t.Helper()
-	same(s.m.t, "events received", sorted(each(s.Requests(), testbed.Request.Event)), sorted(ids(events)))
+	expect.Same(s.m.t, "events received", sorted(each(s.Requests(), testbed.Request.Event)), sorted(ids(events)))
 }
 
 func ids(events []webhook.Receipt) []string {

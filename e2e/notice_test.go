@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 	"github.com/barid/barid/webhook"
 )
 
@@ -59,15 +60,15 @@ func TestDeliveriesThatFailTogetherCauseOneDisableAndOneMail(t *testing.T) {
 		s.drained()
 		m.settleMail()
 		watcher.drained()
-		contains(t, "mail", mail.Text, "disabled", s.URL+"/hooks", paid, "500", publicURL+"/console/endpoints/"+s.id.String())
-		lacks(t, "mail", mail.Text, private, string(s.secret))
+		expect.Contains(t, "mail", mail.Text, "disabled", s.URL+"/hooks", paid, "500", publicURL+"/console/endpoints/"+s.id.String())
+		expect.Lacks(t, "mail", mail.Text, private, string(s.secret))
 		for role, want := range map[string]int{"owner": 1, "admin": 1, "developer": 1, "finance": 0} {
-			same(t, "mails to the "+role, len(m.inbox(role)), want)
+			expect.Same(t, "mails to the "+role, len(m.inbox(role)), want)
 		}
-		same(t, "operational events", watcher.Count(), 1)
+		expect.Same(t, "operational events", watcher.Count(), 1)
 		disables := slices.DeleteFunc(m.audit(), func(r webhook.AuditRecord) bool { return r.Action != webhook.ActionDisable })
-		same(t, "who disabled it", each(disables, func(r webhook.AuditRecord) string { return r.Actor }), []string{webhook.SystemActor})
-		same(t, "nobody_told", s.endpoint().Health.NobodyTold, false)
+		expect.Same(t, "who disabled it", each(disables, func(r webhook.AuditRecord) string { return r.Actor }), []string{webhook.SystemActor})
+		expect.Same(t, "nobody_told", s.endpoint().Health.NobodyTold, false)
 	})
 }
 
@@ -76,12 +77,12 @@ func TestFirstFailureIsMailedAtOnceAndTheRestWaitForADigest(t *testing.T) {
 		m.hire()
 		s := m.shop(always(500), fields{"profile": "tolerant"})
 		m.ends(m.pay(), webhook.Failed, liveAttempts)
-		contains(t, "mail", m.awaitMail().Text, s.URL+"/hooks", paid)
+		expect.Contains(t, "mail", m.awaitMail().Text, s.URL+"/hooks", paid)
 
 		m.payMany(3)
 		s.drained()
 		m.settleMail()
-		same(t, "mails", len(m.inbox("owner")), 1)
+		expect.Same(t, "mails", len(m.inbox("owner")), 1)
 	})
 }
 
@@ -93,9 +94,9 @@ func TestMutingStopsFailureMailButNotWordOfADisable(t *testing.T) {
 		dead := m.shop(always(500), nil)
 		m.publish(paid, payment)
 
-		contains(t, "mail", m.awaitMail().Text, "disabled", dead.URL+"/hooks")
+		expect.Contains(t, "mail", m.awaitMail().Text, "disabled", dead.URL+"/hooks")
 		m.settleMail()
-		same(t, "mails", len(m.inbox("owner")), 1)
+		expect.Same(t, "mails", len(m.inbox("owner")), 1)
 	})
 }
 
@@ -118,7 +119,7 @@ func TestNoMailForTestModeManualSendsOrEventsThatGotThrough(t *testing.T) {
 		m.ends(original, webhook.Failed, liveAttempts)
 
 		m.settleMail()
-		same(t, "mails", len(m.inbox("owner")), 0)
+		expect.Same(t, "mails", len(m.inbox("owner")), 0)
 	})
 }
 
@@ -136,23 +137,23 @@ func TestMailOutlastsAnSMTPOutageAndARestart(t *testing.T) {
 		m.engine.smtp.Stop()
 		// In its place, a server that hangs up shows when Barid has tried.
 		broken, err := net.Listen("tcp", m.engine.smtp.Addr)
-		must(t, err)
+		expect.OK(t, err)
 		defer broken.Close()
-		must(t, broken.(*net.TCPListener).SetDeadline(time.Now().Add(testbed.Patience)))
+		expect.OK(t, broken.(*net.TCPListener).SetDeadline(time.Now().Add(testbed.Patience)))
 
 		s := m.shop(always(500), nil)
 		m.pay()
 		conn, err := broken.Accept()
-		must(t, err)
-		must(t, errors.Join(conn.Close(), broken.Close()))
-		same(t, "status", s.endpoint().Status, webhook.Disabled)
+		expect.OK(t, err)
+		expect.OK(t, errors.Join(conn.Close(), broken.Close()))
+		expect.Same(t, "status", s.endpoint().Status, webhook.Disabled)
 		m.settle()
 
-		must(t, m.engine.restart())
-		must(t, m.engine.smtp.Restart())
-		contains(t, "mail", m.awaitMail().Text, s.URL+"/hooks")
+		expect.OK(t, m.engine.restart())
+		expect.OK(t, m.engine.smtp.Restart())
+		expect.Contains(t, "mail", m.awaitMail().Text, s.URL+"/hooks")
 		m.settleMail()
-		same(t, "mails", len(m.inbox("owner")), 1)
+		expect.Same(t, "mails", len(m.inbox("owner")), 1)
 	})
 }
 
@@ -163,9 +164,9 @@ func TestOperationalEventsGoOnlyToOtherEndpointsThatNameThem(t *testing.T) {
 		wildcard := m.shop(nil, fields{"event_types": []string{"*", "webhook_endpoint.*"}})
 		failing := m.shop(always(500), fields{"event_types": append(operational, paid), "profile": "tolerant"})
 		event := m.publish(paid, payment)
-		contains(t, "event", string(watcher.Wait(t, 1)[0].Body), `"type":"`+string(webhook.TypeDeliveryFailed), failing.id.String(), event.ID.String())
+		expect.Contains(t, "event", string(watcher.Wait(t, 1)[0].Body), `"type":"`+string(webhook.TypeDeliveryFailed), failing.id.String(), event.ID.String())
 		failing.drained()
-		same(t, "requests to the endpoint that failed", failing.Count(), liveAttempts)
+		expect.Same(t, "requests to the endpoint that failed", failing.Count(), liveAttempts)
 		failing.act("/disable", nil)
 
 		dead := m.shop(always(500), nil)
@@ -177,7 +178,7 @@ func TestOperationalEventsGoOnlyToOtherEndpointsThatNameThem(t *testing.T) {
 			body := string(r.Body)
 			return strings.Contains(body, `"type":"`+string(webhook.TypeDisabled)) && strings.Contains(body, dead.id.String()) && stripeAccepts(r, watcher.secret)
 		})
-		same(t, "told of the disable", told, true)
+		expect.Same(t, "told of the disable", told, true)
 		wildcard.gotOnce(event, second)
 	})
 }
@@ -194,8 +195,8 @@ func TestFailedOperationalEventCausesNothingFurther(t *testing.T) {
 		broken.drained()
 		m.awaitMail()
 		m.settleMail()
-		same(t, "status", broken.endpoint().Status, webhook.Enabled)
-		same(t, "operational events", watcher.Count(), 1)
-		same(t, "mails", len(m.inbox("owner")), 1)
+		expect.Same(t, "status", broken.endpoint().Status, webhook.Enabled)
+		expect.Same(t, "operational events", watcher.Count(), 1)
+		expect.Same(t, "mails", len(m.inbox("owner")), 1)
 	})
 }

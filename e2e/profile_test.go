@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 	"github.com/barid/barid/webhook"
 )
 
@@ -18,15 +19,15 @@ func TestQvardSendsTheBarePayloadAndAcceptsOnly200(t *testing.T) {
 		s := m.shop(testbed.Statuses(200, 204), qvard)
 		m.ends(m.pay(), webhook.Succeeded, 1)
 		got := s.Requests()[0]
-		same(t, "body", string(got.Body), payment)
-		same(t, "accepted", qvardAccepts(got, s.secret), true)
+		expect.Same(t, "body", string(got.Body), payment)
+		expect.Same(t, "accepted", qvardAccepts(got, s.secret), true)
 
 		refused := m.attempted(m.pay(), 1)
-		contains(t, "message", refused.Attempts[0].Message, "204", "200")
+		expect.Contains(t, "message", refused.Attempts[0].Message, "204", "200")
 		nextAttemptIn(t, refused, time.Hour) // the short schedule
 
 		probe := m.ends(s.probe().ID, webhook.Failed, 1)
-		same(t, "test event", string(s.Requests()[2].Body), `{"id":"`+probe.Event.String()+`","status":"test"}`)
+		expect.Same(t, "test event", string(s.Requests()[2].Body), `{"id":"`+probe.Event.String()+`","status":"test"}`)
 	})
 }
 
@@ -34,7 +35,7 @@ func TestQvardEndpointIsNeverDisabled(t *testing.T) {
 	onShared(t, func(t *testing.T, m *merchant) {
 		s := m.shop(always(410), fields{"profile": "brisk-qvard", "event_types": []string{paid}})
 		m.ends(m.pay(), webhook.Failed, testAttempts)
-		same(t, "status", s.endpoint().Status, webhook.Enabled)
+		expect.Same(t, "status", s.endpoint().Status, webhook.Enabled)
 	})
 }
 
@@ -71,7 +72,7 @@ func TestQvardEndpointGetsNothingThatItCouldMistakeForAPayment(t *testing.T) {
 		}
 		m.recovered(s.recover(fields{"backfill": true}), webhook.RecoveryFinished)
 		s.drained()
-		same(t, "requests", s.Count(), 1)
+		expect.Same(t, "requests", s.Count(), 1)
 	})
 }
 
@@ -85,8 +86,8 @@ func TestQvardRetryStopsWhenItsTypeIsNoLongerListed(t *testing.T) {
 		close(release)
 		s.drained()
 		m.settle()
-		same(t, "cancel_reason", m.delivery(id).CancelReason, webhook.CancelUnsubscribed)
-		same(t, "requests", s.Count(), 1)
+		expect.Same(t, "cancel_reason", m.delivery(id).CancelReason, webhook.CancelUnsubscribed)
+		expect.Same(t, "requests", s.Count(), 1)
 	})
 }
 
@@ -102,31 +103,31 @@ func TestOnlyStandardHeedsGoneAndRetryAfter(t *testing.T) {
 
 		s.Handle(always(410))
 		m.ends(m.resend(waiting.ID), webhook.Failed, 1)
-		same(t, "status after a resend got 410", s.endpoint().Status, webhook.Enabled)
+		expect.Same(t, "status after a resend got 410", s.endpoint().Status, webhook.Enabled)
 		m.attempted(m.pay(), 1)
-		same(t, "disabled_reason", s.endpoint().DisabledReason, webhook.DisabledGone)
+		expect.Same(t, "disabled_reason", s.endpoint().DisabledReason, webhook.DisabledGone)
 
 		m = m.neighbour()
 		s = m.shop(busy, fields{"profile": "patient"})
 		nextAttemptIn(t, m.attempted(m.pay(), 1), time.Hour)
 		s.Handle(always(410))
 		m.attempted(m.pay(), 1)
-		same(t, "status of an xpay endpoint after 410", s.endpoint().Status, webhook.Enabled)
+		expect.Same(t, "status of an xpay endpoint after 410", s.endpoint().Status, webhook.Enabled)
 	})
 }
 
 func TestProfileFromTheConfigFileCanBeTheDefault(t *testing.T) {
 	t.Parallel()
 	file := filepath.Join(t.TempDir(), "barid.yaml")
-	must(t, os.WriteFile(file, []byte("\ufeffdefault_profile: acme\r\napi_version: 2026-05-01\r\n"+
+	expect.OK(t, os.WriteFile(file, []byte("\ufeffdefault_profile: acme\r\napi_version: 2026-05-01\r\n"+
 		"profiles:\r\n  acme:\r\n    base: xpay\r\n    signature_header: Acme-Signature\r\n"), 0o600))
 	m := newMerchant(t, &engine{api: testbed.NewBarid(t, testbed.RoleAll, testbed.Embedded(t), "--config", file)})
 
 	s := m.shop(nil, nil)
 	m.pay()
 	got := s.Wait(t, 1)[0]
-	contains(t, "body", string(got.Body), `"api_version":"2026-05-01"`)
-	same(t, "the base's header", got.Header.Get("XPay-Signature"), "")
+	expect.Contains(t, "body", string(got.Body), `"api_version":"2026-05-01"`)
+	expect.Same(t, "the base's header", got.Header.Get("XPay-Signature"), "")
 	got.Header.Set("XPay-Signature", got.Header.Get("Acme-Signature"))
-	same(t, "accepted", stripeAccepts(got, s.secret), true)
+	expect.Same(t, "accepted", stripeAccepts(got, s.secret), true)
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/barid/barid/e2e/testbed/expect"
 	"github.com/barid/barid/webhook"
 )
 
@@ -27,7 +28,7 @@ func TestEventGoesToTheMatchingEndpointsOfItsAccountAndMode(t *testing.T) {
 		exact.gotOnce(refund)
 		otherMode.gotOnce()
 		otherAccount.gotOnce()
-		same(t, "deliveries in the receipt", len(succeeded.Deliveries), 2)
+		expect.Same(t, "deliveries in the receipt", len(succeeded.Deliveries), 2)
 	})
 }
 
@@ -54,8 +55,8 @@ func TestIdempotencyKeyReturnsTheFirstEvent(t *testing.T) {
 			m.post("/v1/events", other).refused(409, first.ID.String())
 		}
 
-		same(t, "replayed in the other mode", m.in(webhook.Test).publish(paid, payload, key).Replayed, false)
-		same(t, "replayed for another account", m.neighbour().publish(paid, payload, key).Replayed, false)
+		expect.Same(t, "replayed in the other mode", m.in(webhook.Test).publish(paid, payload, key).Replayed, false)
+		expect.Same(t, "replayed for another account", m.neighbour().publish(paid, payload, key).Replayed, false)
 		s.drained()
 		s.gotOnce(first)
 	})
@@ -73,7 +74,7 @@ func TestParallelPublishesOfOneKeyOverTwoNodesMakeOneEvent(t *testing.T) {
 		wg.Wait()
 
 		receipts := each(replies, func(r reply) webhook.Receipt { return as[webhook.Receipt](r, 202) })
-		same(t, "distinct events", len(slices.Compact(ids(receipts))), 1)
+		expect.Same(t, "distinct events", len(slices.Compact(ids(receipts))), 1)
 		fresh := slices.DeleteFunc(receipts, func(r webhook.Receipt) bool { return r.Replayed })
 		s.drained()
 		s.gotOnce(fresh...)
@@ -115,7 +116,7 @@ func TestBadEventIsRefusedByNameAndStoresNothing(t *testing.T) {
 		}
 		caller{t, m.url, ""}.post("/v1/events", good).refused(401)
 		caller{t, m.url, m.key + "x"}.post("/v1/events", good).refused(401)
-		same(t, "events stored", len(m.events("")), 0)
+		expect.Same(t, "events stored", len(m.events("")), 0)
 	})
 }
 
@@ -152,7 +153,7 @@ func TestBadItemOfABatchFailsAlone(t *testing.T) {
 			return fmt.Sprint(r.Status, " replayed=", r.Event.Replayed)
 		})
 		const stored, refused = "202 replayed=false", "4xx conflict=false"
-		same(t, "results", outcomes, []string{stored, refused, "202 replayed=true", "4xx conflict=true", refused, refused, stored})
+		expect.Same(t, "results", outcomes, []string{stored, refused, "202 replayed=true", "4xx conflict=true", refused, refused, stored})
 		if !t.Failed() {
 			s.drained()
 			s.gotOnce(*results[0].Event, *results[6].Event)
@@ -162,6 +163,6 @@ func TestBadItemOfABatchFailsAlone(t *testing.T) {
 		if r := m.post("/v1/events/batch", `{"events":[`+tooMany+`]}`); r.status != 413 {
 			r.refused(422, "500")
 		}
-		same(t, "events stored", len(m.events("")), 2)
+		expect.Same(t, "events stored", len(m.events("")), 2)
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 	"github.com/barid/barid/webhook"
 )
 
@@ -65,7 +66,7 @@ func TestRecoveryAfterAWeekendOutage(t *testing.T) {
 			waiting = s.deliveries(webhook.Pending)
 			return !slices.ContainsFunc(waiting, func(d webhook.Delivery) bool { return d.AttemptCount == 0 })
 		})
-		same(t, "preview", s.preview(nil), n)
+		expect.Same(t, "preview", s.preview(nil), n)
 
 		// The server is still down, so the recovery must give up and do no harm.
 		stopped := m.recovered(s.recover(nil), webhook.RecoveryStopped)
@@ -73,20 +74,20 @@ func TestRecoveryAfterAWeekendOutage(t *testing.T) {
 		if sent := s.Count() - n; stopped.Failed < 20 || stopped.Succeeded != 0 || sent > n/2 {
 			t.Errorf("after %d resends the recovery is %+v; want it to stop at about 20", sent, stopped)
 		}
-		same(t, "the originals", s.deliveries(webhook.Pending), waiting)
-		same(t, "status", s.endpoint().Status, webhook.Enabled)
+		expect.Same(t, "the originals", s.deliveries(webhook.Pending), waiting)
+		expect.Same(t, "status", s.endpoint().Status, webhook.Enabled)
 
 		s.Handle(nil)
 		before := s.Count()
 		finished := m.recovered(s.recover(fields{"rate": 500}), webhook.RecoveryFinished)
-		same(t, "total, succeeded, failed", [3]int{finished.Total, finished.Succeeded, finished.Failed}, [3]int{n, n, 0})
-		same(t, "events received", sorted(each(s.Requests()[before:], testbed.Request.Event)), sorted(ids(events)))
-		same(t, "cancel_reason", m.ends(waiting[0].ID, webhook.Cancelled, 1).CancelReason, webhook.CancelRecovered)
-		same(t, "backlog", s.endpoint().Health.Backlog, 0)
-		same(t, "undelivered events", len(m.events("&undelivered=true")), 0)
+		expect.Same(t, "total, succeeded, failed", [3]int{finished.Total, finished.Succeeded, finished.Failed}, [3]int{n, n, 0})
+		expect.Same(t, "events received", sorted(each(s.Requests()[before:], testbed.Request.Event)), sorted(ids(events)))
+		expect.Same(t, "cancel_reason", m.ends(waiting[0].ID, webhook.Cancelled, 1).CancelReason, webhook.CancelRecovered)
+		expect.Same(t, "backlog", s.endpoint().Health.Backlog, 0)
+		expect.Same(t, "undelivered events", len(m.events("&undelivered=true")), 0)
 
-		same(t, "total of a second run", m.recovered(s.recover(nil), webhook.RecoveryFinished).Total, 0)
-		same(t, "requests", s.Count(), before+n)
+		expect.Same(t, "total of a second run", m.recovered(s.recover(nil), webhook.RecoveryFinished).Total, 0)
+		expect.Same(t, "requests", s.Count(), before+n)
 	})
 }
 
@@ -104,15 +105,15 @@ func TestRecoverySendsWhatIsUndeliveredOldestFirst(t *testing.T) {
 		m.ends(m.resend(skipped[1].Deliveries[0].ID), webhook.Succeeded, 1)
 
 		s.askToRecover(nil).refused(409, "enable")
-		same(t, "preview while disabled", s.preview(nil), 3)
-		same(t, "preview with backfill", s.preview(fields{"backfill": true}), 4)
+		expect.Same(t, "preview while disabled", s.preview(nil), 3)
+		expect.Same(t, "preview with backfill", s.preview(fields{"backfill": true}), 4)
 		between := failed.Attempts[1].StartedAt
-		same(t, "previews before and after", [2]int{s.preview(fields{"until": between}), s.preview(fields{"since": between})}, [2]int{1, 2})
+		expect.Same(t, "previews before and after", [2]int{s.preview(fields{"until": between}), s.preview(fields{"since": between})}, [2]int{1, 2})
 
 		s.act("/enable", nil)
 		before := s.Count()
 		m.recovered(s.recover(fields{"backfill": true}), webhook.RecoveryFinished)
-		same(t, "events received", each(s.Requests()[before:], testbed.Request.Event),
+		expect.Same(t, "events received", each(s.Requests()[before:], testbed.Request.Event),
 			each([]webhook.EventID{early.ID, failed.Event, skipped[0].ID, skipped[2].ID}, webhook.EventID.String))
 		m.ends(failed.ID, webhook.Failed, liveAttempts)
 	})
@@ -134,9 +135,9 @@ func TestRecoveryIsPacedBehindFreshEventsAndCanBeCancelled(t *testing.T) {
 		s.drained()
 		m.settle()
 		sent := s.Count() - 1
-		same(t, "left to recover", s.preview(nil), n-sent)
+		expect.Same(t, "left to recover", s.preview(nil), n-sent)
 		for _, d := range s.deliveries(webhook.Cancelled) {
-			same(t, "cancel_reason", d.CancelReason, webhook.CancelRecoveryEnded)
+			expect.Same(t, "cancel_reason", d.CancelReason, webhook.CancelRecoveryEnded)
 		}
 	})
 }
@@ -147,9 +148,9 @@ func TestRecoverySurvivesARestart(t *testing.T) {
 		events := s.missed(30)
 		id := s.recover(fields{"rate": 10})
 		s.Wait(t, 1)
-		must(t, m.engine.restart())
+		expect.OK(t, m.engine.restart())
 
-		same(t, "succeeded", m.recovered(id, webhook.RecoveryFinished).Succeeded, len(events))
+		expect.Same(t, "succeeded", m.recovered(id, webhook.RecoveryFinished).Succeeded, len(events))
 		s.gotOnce(events...)
 	})
 }

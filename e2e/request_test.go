@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/barid/barid/e2e/testbed/expect"
 	"github.com/barid/barid/webhook"
 )
 
@@ -52,7 +53,7 @@ func TestBadRequestNamesItsFieldAndTheCure(t *testing.T) {
 		}
 		m.post("/v1/events", m.event(paid, payment, `"idempotency_key":"a"`), "Idempotency-Key", "b").refused(422, "differs")
 		m.post("/v1/events/batch", `{"events":[`+good+`]}`, "Idempotency-Key", "b").refused(422, "each event")
-		same(t, "events stored", len(m.events("")), 0)
+		expect.Same(t, "events stored", len(m.events("")), 0)
 	})
 }
 
@@ -61,6 +62,6 @@ func TestBodyAsCurlAndWindowsSendItIsRead(t *testing.T) {
 		const payload = "{\r\n  \"name\": \"دفعة\"\r\n}"
 		saved := "\uFEFF" + m.event(paid, payload, `"references":null`) + "\r\n"
 		receipt := as[webhook.Receipt](m.do(http.MethodPost, "/v1/events", saved, "Content-Type", "application/x-www-form-urlencoded"), 202)
-		same(t, "payload", string(m.readEvent(receipt.ID).Payload), payload)
+		expect.Same(t, "payload", string(m.readEvent(receipt.ID).Payload), payload)
 	})
 }

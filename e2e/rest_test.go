@@ -3,15 +3,14 @@ package e2e
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"io"
 	"net/http"
 	"net/url"
-	"reflect"
 	"strings"
 	"testing"
 
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 	"github.com/barid/barid/webhook"
 )
 
@@ -107,7 +106,7 @@ func (r reply) refused(status int, mentions ...string) {
 		r.t.Errorf("%s: got %d %.600s\nwant a problem with status %d about %q", r.call, r.status, r.body, status, mentions)
 		return
 	}
-	contains(r.t, r.call, problem.Field+" "+problem.Detail, mentions...)
+	expect.Contains(r.t, r.call, problem.Field+" "+problem.Detail, mentions...)
 }
 
 // as decodes a reply that must have this status.
@@ -129,38 +128,6 @@ func all[T any](c caller, path string) (items []T) {
 			return items
 		}
 		next = path + "&cursor=" + url.QueryEscape(string(*page.NextCursor))
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func same[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s:\n got %.1000s\nwant %.1000s", what, fmt.Sprintf("%+v", got), fmt.Sprintf("%+v", want))
-	}
-}
-
-func contains(t *testing.T, what, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%s lacks %q: %.1000s", what, part, text)
-		}
-	}
-}
-
-func lacks(t *testing.T, what, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if at := strings.Index(text, part); at >= 0 {
-			t.Errorf("%s shows %q: %.300q", what, part, text[max(0, at-100):])
-		}
 	}
 }
 

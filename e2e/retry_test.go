@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 	"github.com/barid/barid/webhook"
 )
 
@@ -27,7 +28,7 @@ func neverEarly(t *testing.T, requests []testbed.Request, gaps ...time.Duration)
 		if waited := requests[i+1].At.Sub(requests[i].At); waited < gap {
 			t.Errorf("attempt %d came after %s, want at least %s", i+2, waited, gap)
 		}
-		same(t, "Barid-Attempt", requests[i+1].Header.Get("Barid-Attempt"), strconv.Itoa(i+2))
+		expect.Same(t, "Barid-Attempt", requests[i+1].Header.Get("Barid-Attempt"), strconv.Itoa(i+2))
 	}
 }
 
@@ -39,7 +40,7 @@ func TestFailingDeliveryMakesExactlyItsModesAttempts(t *testing.T) {
 			d := m.ends(m.in(mode).pay(), webhook.Failed, len(gaps)+1)
 			m.settle()
 			neverEarly(t, s.Requests(), gaps...)
-			same(t, "next_attempt_at", d.NextAttemptAt, nil)
+			expect.Same(t, "next_attempt_at", d.NextAttemptAt, nil)
 			for i, attempt := range d.Attempts {
 				if attempt.Number != i+1 || attempt.Cause != webhook.CauseStatus || !strings.Contains(attempt.Message, "firewall") {
 					t.Errorf("attempt %d is %+v", i+1, attempt)
@@ -56,7 +57,7 @@ func TestRetryingEventDoesNotHoldBackALaterOne(t *testing.T) {
 		m.ends(m.pay(), webhook.Succeeded, 1)
 
 		waiting = m.delivery(waiting.ID)
-		same(t, "waiting_for", waiting.WaitingFor, webhook.WaitSchedule)
+		expect.Same(t, "waiting_for", waiting.WaitingFor, webhook.WaitSchedule)
 		nextAttemptIn(t, waiting, time.Hour)
 	})
 }
@@ -77,10 +78,9 @@ func TestRestartInALongScheduleFiresEachStepOnce(t *testing.T) {
 	onOwn(t, testbed.Settings{"schedules.live": "1s,400ms,400ms"}, func(t *testing.T, m *merchant) {
 		s := m.shop(always(500), nil)
 		id := m.attempted(m.pay(), 1).ID
-		must(t, m.engine.stop())
-		overdue := s.Requests()[0].At.Add(2 * time.Second)
-		testbed.Eventually(t, "every step to be overdue", func() bool { return time.Now().After(overdue) })
-		must(t, m.engine.restart())
+		expect.OK(t, m.engine.stop())
+		time.Sleep(time.Until(s.Requests()[0].At.Add(2 * time.Second))) // until every step is overdue
+		expect.OK(t, m.engine.restart())
 
 		m.ends(id, webhook.Failed, 4)
 		neverEarly(t, s.Requests(), time.Second, 400*time.Millisecond, 400*time.Millisecond)
@@ -112,12 +112,12 @@ func TestEachFailureHasItsCauseAndTheScheduleGoesOn(t *testing.T) {
 					t.Errorf("want the cause %s, got %+v", cause, attempt)
 				}
 				if cause == webhook.CauseRedirect {
-					contains(t, "message", attempt.Message, page.URL+"/moved")
+					expect.Contains(t, "message", attempt.Message, page.URL+"/moved")
 				}
 			}
-			same(t, "cause in the endpoint's health", s.endpoint().Health.LastCause, cause)
+			expect.Same(t, "cause in the endpoint's health", s.endpoint().Health.LastCause, cause)
 		}
-		same(t, "requests for the redirect's page", page.Count(), 0)
+		expect.Same(t, "requests for the redirect's page", page.Count(), 0)
 	})
 }
 
@@ -142,17 +142,17 @@ func TestAnyResponseIsRecordedAsBoundedText(t *testing.T) {
 			if raw := m.get("/v1/deliveries/" + id.String()).body; !utf8.Valid(raw) || len(attempt.ResponseBody) > webhook.MaxExcerptBytes {
 				t.Errorf("the record is too long or not UTF-8: %.200q", raw)
 			}
-			same(t, "success after "+strconv.Itoa(status), attempt.Succeeded(), status == 200)
+			expect.Same(t, "success after "+strconv.Itoa(status), attempt.Succeeded(), status == 200)
 			return attempt
 		}
 
-		contains(t, "excerpt", answer(500, "\x00\xff\xfe broken", "X-Trace", "\xff").ResponseBody, "broken")
+		expect.Contains(t, "excerpt", answer(500, "\x00\xff\xfe broken", "X-Trace", "\xff").ResponseBody, "broken")
 		cut := answer(500, "x"+strings.Repeat("😊", 2000), "X-Trace", "abc")
-		same(t, "excerpt", cut.ResponseBody, "x"+strings.Repeat("😊", 1023))
-		same(t, "response header", cut.ResponseHeaders["X-Trace"], "abc")
+		expect.Same(t, "excerpt", cut.ResponseBody, "x"+strings.Repeat("😊", 1023))
+		expect.Same(t, "response header", cut.ResponseHeaders["X-Trace"], "abc")
 		answer(200, strings.Repeat("x", 5<<20), "Content-Encoding", "gzip")
-		same(t, "an HTML 200 is flagged", answer(200, "<html>Back soon</html>", "Content-Type", "text/html").Warning != "", true)
-		same(t, "requests", s.Count(), 4)
+		expect.Same(t, "an HTML 200 is flagged", answer(200, "<html>Back soon</html>", "Content-Type", "text/html").Warning != "", true)
+		expect.Same(t, "requests", s.Count(), 4)
 	})
 }
 
@@ -176,6 +176,6 @@ func TestTimeoutBoundsAnAttemptAndNeverDoublesIt(t *testing.T) {
 		}
 		m.ends(late, webhook.Succeeded, 1)
 		m.ends(stalled, webhook.Succeeded, 1)
-		same(t, "requests to the slow and the stalling receiver", [2]int{slow.Count(), stalling.Count()}, [2]int{1, 1})
+		expect.Same(t, "requests to the slow and the stalling receiver", [2]int{slow.Count(), stalling.Count()}, [2]int{1, 1})
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 	"github.com/barid/barid/webhook"
 )
 
@@ -140,7 +141,7 @@ func TestEveryRouteHoldsEveryRoleToItsRightsAccountAndMode(t *testing.T) {
 				}
 				granted := o.call(m.keyFor(role, account, ""), route).is(rights[route].status)
 				if !strings.HasSuffix(route, "/rotate-secret") && route != "POST /v1/accounts/{account}/endpoints" {
-					lacks(t, route, string(granted.body), "whsec_")
+					expect.Lacks(t, route, string(granted.body), "whsec_")
 				}
 				o = newOwner(m, url) // The call may have used something up.
 			}
@@ -160,10 +161,10 @@ func (o owner) keepsOut(role webhook.Role, route string) {
 	case otherAccount:
 		o.call(stranger, route).refused(404)
 	case seesNothing:
-		lacks(o.t, route, string(o.call(stranger, route).is(rights[route].status).body), append(o.ids, string(o.account))...)
-		lacks(o.t, route, string(o.call(tester, route).is(rights[route].status).body), o.ids...)
+		expect.Lacks(o.t, route, string(o.call(stranger, route).is(rights[route].status).body), append(o.ids, string(o.account))...)
+		expect.Lacks(o.t, route, string(o.call(tester, route).is(rights[route].status).body), o.ids...)
 	}
-	same(o.t, "the owner's events after "+route, len(o.events("")), before)
+	expect.Same(o.t, "the owner's events after "+route, len(o.events("")), before)
 }
 
 func TestOnlyAnAdminChangesMembersBlocksOrRaisesTheCap(t *testing.T) {

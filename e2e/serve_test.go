@@ -13,6 +13,7 @@ import (
 	_ "modernc.org/sqlite"
 
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 	"github.com/barid/barid/webhook"
 )
 
@@ -27,21 +28,21 @@ func (e *engine) dump(t *testing.T) string {
 		listTables = `SELECT relname FROM pg_stat_user_tables`
 	}
 	db, err := sql.Open(driver, source)
-	must(t, err)
+	expect.OK(t, err)
 	defer db.Close()
 
 	values := func(query string) (found []string) {
 		rows, err := db.QueryContext(t.Context(), query)
-		must(t, err)
+		expect.OK(t, err)
 		defer rows.Close()
 		columns, err := rows.Columns()
-		must(t, err)
+		expect.OK(t, err)
 		for rows.Next() {
 			row := each(columns, func(string) any { return new(sql.NullString) })
-			must(t, rows.Scan(row...))
+			expect.OK(t, rows.Scan(row...))
 			found = append(found, each(row, func(v any) string { return v.(*sql.NullString).String })...)
 		}
-		must(t, rows.Err())
+		expect.OK(t, rows.Err())
 		return found
 	}
 	var everything []string
@@ -58,7 +59,7 @@ func refusesToStart(t *testing.T, role testbed.Role, settings testbed.Settings, 
 		b.Close()
 		t.Fatalf("barid started, want it to refuse over %q", mentions)
 	}
-	contains(t, "the refusal", err.Error(), append(mentions, "exit status")...)
+	expect.Contains(t, "the refusal", err.Error(), append(mentions, "exit status")...)
 }
 
 func TestSecretsAreSealedAndAWrongKeyStopsTheStart(t *testing.T) {
@@ -70,17 +71,17 @@ func TestSecretsAreSealedAndAWrongKeyStopsTheStart(t *testing.T) {
 		id := m.ends(m.pay(), webhook.Succeeded, 2).ID
 
 		dump := m.engine.dump(t)
-		contains(t, "the database", dump, string(m.account))
-		lacks(t, "the database", dump, "-"+private, support.key, testbed.AdminKey,
+		expect.Contains(t, "the database", dump, string(m.account))
+		expect.Lacks(t, "the database", dump, "-"+private, support.key, testbed.AdminKey,
 			strings.TrimPrefix(string(s.secret), "whsec_"), strings.TrimPrefix(string(rotated.Secret), "whsec_"))
 
-		must(t, m.engine.stop())
+		expect.OK(t, m.engine.stop())
 		wrong := testbed.Settings{"encryption_key": base64.StdEncoding.EncodeToString(make([]byte, 32))}
 		refusesToStart(t, testbed.RoleAll, m.engine.settings.With(wrong), nil, "encryption_key")
 
-		must(t, m.engine.restart())
+		expect.OK(t, m.engine.restart())
 		m.ends(m.resend(id), webhook.Succeeded, 1)
-		same(t, "accepted after a restart", stripeAccepts(s.Requests()[2], rotated.Secret), true)
+		expect.Same(t, "accepted after a restart", stripeAccepts(s.Requests()[2], rotated.Secret), true)
 	})
 }
 
@@ -89,28 +90,28 @@ func TestFirstStartNeedsNoSettingsAndKeepsItsFilesPrivate(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "data")
 	b := testbed.NewBarid(t, testbed.RoleAll, testbed.Settings{"listen": "127.0.0.1:0", "data_dir": dir})
 	key, err := os.ReadFile(filepath.Join(dir, "admin.key"))
-	must(t, err)
+	expect.OK(t, err)
 	m := newMerchant(t, &engine{api: b})
 	m.key = strings.TrimSpace(string(key))
 	event := m.publish(paid, payment)
 
 	files, err := filepath.Glob(filepath.Join(dir, "*"))
-	must(t, err)
+	expect.OK(t, err)
 	for _, file := range append(files, dir) {
 		info, err := os.Stat(file)
-		must(t, err)
-		same(t, "what others may do with "+file, info.Mode().Perm()&0o077, 0)
+		expect.OK(t, err)
+		expect.Same(t, "what others may do with "+file, info.Mode().Perm()&0o077, 0)
 	}
-	must(t, b.Stop())
-	must(t, b.Restart())
-	same(t, "payload after a restart", string(m.readEvent(event.ID).Payload), payment)
-	lacks(t, "the log", b.Logs(), m.key)
+	expect.OK(t, b.Stop())
+	expect.OK(t, b.Restart())
+	expect.Same(t, "payload after a restart", string(m.readEvent(event.ID).Payload), payment)
+	expect.Lacks(t, "the log", b.Logs(), m.key)
 }
 
 func TestBadSettingsStopTheStartWithTheirCure(t *testing.T) {
 	t.Parallel()
 	file := filepath.Join(t.TempDir(), "barid.yaml")
-	must(t, os.WriteFile(file, []byte("delivery:\n  timout: 5s\n"), 0o600))
+	expect.OK(t, os.WriteFile(file, []byte("delivery:\n  timout: 5s\n"), 0o600))
 	settings := testbed.Embedded(t)
 	refusesToStart(t, testbed.RoleAll, settings, []string{"--config", file}, "barid.yaml:2", "delivery.timout")
 	refusesToStart(t, testbed.RoleAll, settings.With(testbed.Settings{"retention": "90"}), nil, "BARID_RETENTION", "unit")
@@ -125,15 +126,15 @@ func TestGracefulStopFinishesAttemptsInFlight(t *testing.T) {
 		s.Wait(t, 4)
 
 		for _, process := range m.engine.processes {
-			must(t, process.Signal(syscall.SIGTERM))
+			expect.OK(t, process.Signal(syscall.SIGTERM))
 		}
 		testbed.Eventually(t, "the API to close", func() bool { return m.get("/readyz").status != 200 })
 		close(release)
 		for _, process := range m.engine.processes {
-			must(t, process.Wait())
+			expect.OK(t, process.Wait())
 		}
 
-		must(t, m.engine.restart())
+		expect.OK(t, m.engine.restart())
 		for _, event := range events {
 			m.ends(event.Deliveries[0].ID, webhook.Succeeded, 1)
 		}
@@ -151,7 +152,7 @@ func TestHealthNeedsNoKeyAndAWorkerServesNoAPI(t *testing.T) {
 			anyone.get("/healthz").is(200)
 			testbed.Eventually(t, "readiness", func() bool { return anyone.get("/readyz").status == 200 })
 			anyone.get("/metrics").is(401)
-			contains(t, "/metrics", string(admin.get("/metrics").is(200).body), "barid_")
+			expect.Contains(t, "/metrics", string(admin.get("/metrics").is(200).body), "barid_")
 			if process != m.engine.api {
 				admin.post("/v1/events", m.event(paid, payment)).is(404)
 			}
@@ -164,8 +165,8 @@ func TestSQLiteWorksWithAsynqToo(t *testing.T) {
 	m := newMerchant(t, ownEngine(t, sqliteRedis, nil))
 	s := m.shop(testbed.Statuses(503, 200), nil)
 	m.ends(m.pay(), webhook.Succeeded, 2)
-	same(t, "accepted", stripeAccepts(s.Requests()[1], s.secret), true)
+	expect.Same(t, "accepted", stripeAccepts(s.Requests()[1], s.secret), true)
 	keys, err := m.engine.redis.Do("KEYS", "*")
-	must(t, err)
-	contains(t, "Redis", keys, "asynq:")
+	expect.OK(t, err)
+	expect.Contains(t, "Redis", keys, "asynq:")
 }

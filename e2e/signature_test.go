@@ -16,6 +16,7 @@ import (
 	stripe "github.com/stripe/stripe-go/v85/webhook"
 
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 	"github.com/barid/barid/webhook"
 )
 
@@ -58,10 +59,10 @@ func TestMerchantReceivesASignedEnvelope(t *testing.T) {
 
 			got := s.Requests()[0]
 			created := m.readEvent(receipt.ID).CreatedAt.UTC().Format("2006-01-02T15:04:05.000Z")
-			same(t, "body", string(got.Body), fmt.Sprintf(
+			expect.Same(t, "body", string(got.Body), fmt.Sprintf(
 				`{"id":"%s","object":"event","api_version":"%s","created":"%s","type":"%s","livemode":%t,"data":{"object":%s}}`,
 				receipt.ID, version, created, paid, mode == webhook.Live, payment))
-			same(t, "request line", got.Method+" "+got.Path, "POST /hooks")
+			expect.Same(t, "request line", got.Method+" "+got.Path, "POST /hooks")
 			for name, pattern := range map[string]string{
 				"Content-Type":      "application/json",
 				"Content-Length":    strconv.Itoa(len(got.Body)),
@@ -75,13 +76,13 @@ func TestMerchantReceivesASignedEnvelope(t *testing.T) {
 					t.Errorf("%s is %q, want %s", name, value, pattern)
 				}
 			}
-			same(t, "accepted with the secret", stripeAccepts(got, s.secret), true)
-			same(t, "accepted with another secret", stripeAccepts(got, webhook.NewSecret()), false)
+			expect.Same(t, "accepted with the secret", stripeAccepts(got, s.secret), true)
+			expect.Same(t, "accepted with another secret", stripeAccepts(got, webhook.NewSecret()), false)
 
 			attempt := d.Attempts[0]
-			same(t, "recorded URL", attempt.URL, s.URL+"/hooks")
-			same(t, "recorded status", attempt.StatusCode, new(200))
-			contains(t, "recorded headers", fmt.Sprint(attempt.RequestHeaders), got.Event(), got.Header.Get("User-Agent"))
+			expect.Same(t, "recorded URL", attempt.URL, s.URL+"/hooks")
+			expect.Same(t, "recorded status", attempt.StatusCode, new(200))
+			expect.Contains(t, "recorded headers", fmt.Sprint(attempt.RequestHeaders), got.Event(), got.Header.Get("User-Agent"))
 		}
 	})
 }
@@ -106,12 +107,12 @@ func TestPayloadBytesSurviveEveryRoute(t *testing.T) {
 
 			requests := s.Requests()[3*i:]
 			for _, got := range requests {
-				same(t, "body of a retry or resend", string(got.Body), string(requests[0].Body))
-				contains(t, "body", string(got.Body), `"data":{"object":`+payload+`}}`)
-				same(t, "accepted", stripeAccepts(got, s.secret), true)
+				expect.Same(t, "body of a retry or resend", string(got.Body), string(requests[0].Body))
+				expect.Contains(t, "body", string(got.Body), `"data":{"object":`+payload+`}}`)
+				expect.Same(t, "accepted", stripeAccepts(got, s.secret), true)
 			}
-			same(t, "payload in the API", string(m.readEvent(receipt.ID).Payload), payload)
-			same(t, "payload in the list", string(m.events("")[0].Payload), payload)
+			expect.Same(t, "payload in the API", string(m.readEvent(receipt.ID).Payload), payload)
+			expect.Same(t, "payload in the list", string(m.events("")[0].Payload), payload)
 		}
 	})
 }
@@ -130,9 +131,9 @@ func TestRetryIsSignedAfreshWithTheCurrentSecret(t *testing.T) {
 		m.ends(id, webhook.Succeeded, 2)
 
 		retry := s.Requests()[1]
-		same(t, "accepted with the new secret", stripeAccepts(retry, rotated.Secret), true)
-		same(t, "accepted with the leaked secret", stripeAccepts(retry, s.secret), false)
-		same(t, "timestamp is fresh", signedAt(retry) > signedAt(first), true)
+		expect.Same(t, "accepted with the new secret", stripeAccepts(retry, rotated.Secret), true)
+		expect.Same(t, "accepted with the leaked secret", stripeAccepts(retry, s.secret), false)
+		expect.Same(t, "timestamp is fresh", signedAt(retry) > signedAt(first), true)
 	})
 }
 
@@ -156,7 +157,7 @@ func TestRotationOverlapsWithoutBreakingAReceiver(t *testing.T) {
 						accepted = append(accepted, i)
 					}
 				}
-				same(t, profile+", secrets that verify "+when, accepted, want)
+				expect.Same(t, profile+", secrets that verify "+when, accepted, want)
 				return got
 			}
 
@@ -165,7 +166,7 @@ func TestRotationOverlapsWithoutBreakingAReceiver(t *testing.T) {
 			during := signedWith("during the overlap", 0, 1)
 			if parts := strings.Split(during.Header.Get("XPay-Signature"), ","); profile == "xpay" {
 				during.Header.Set("XPay-Signature", parts[0]+","+parts[len(parts)-1])
-				same(t, "the last v1 is the old secret's", stripeAccepts(during, secrets[0]), true)
+				expect.Same(t, "the last v1 is the old secret's", stripeAccepts(during, secrets[0]), true)
 			}
 			rotate(fields{"overlap": "1h"})
 			signedWith("after a second rotation", 1, 2)
@@ -183,7 +184,7 @@ func TestSecretFromAnEarlierSystemSigns(t *testing.T) {
 		const brought = "0123-an-older-secret-" + private
 		s := m.shop(nil, fields{"secret": brought})
 		m.pay()
-		same(t, "accepted", stripeAccepts(s.Wait(t, 1)[0], brought), true)
+		expect.Same(t, "accepted", stripeAccepts(s.Wait(t, 1)[0], brought), true)
 		m.post(m.path("/endpoints"), fields{"url": s.URL, "mode": m.mode, "profile": "standard", "secret": brought}).refused(422, "secret")
 	})
 }

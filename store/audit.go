@@ -13,9 +13,9 @@ func (s *Store) AuditRecords(ctx context.Context, account webhook.AccountID, mod
 	if err != nil {
 		return page, err
 	}
-	where, args := `id < $1 AND ($2 = '' OR mode IN ('', $2))`, []any{before, mode, p.size() + 1}
-	if account != "" {
-		where, args = where+` AND account = $4`, append(args, account)
+	rest, args := `ORDER BY id DESC`, []any{before, mode, p.size() + 1}
+	if account != "" { // For the list of one account, see newestWith.
+		rest, args = `AND account = ANY($4) ORDER BY account DESC, id DESC`, append(args, []webhook.AccountID{account})
 	}
 	// Records show no id, so the one for the cursor is noted on the way.
 	var ids []int64
@@ -25,6 +25,7 @@ func (s *Store) AuditRecords(ctx context.Context, account webhook.AccountID, mod
 		rec.At, ids = webhook.IDTime(id), append(ids, id)
 		return rec, err
 	}
-	query := sqlf(`SELECT id, actor, actor_id, action, target, account, mode, reason FROM audit WHERE `+where+` ORDER BY id DESC LIMIT $3`, args...)
+	query := sqlf(`SELECT id, actor, actor_id, action, target, account, mode, reason FROM audit
+		WHERE id < $1 AND ($2 = '' OR mode IN ('', $2)) `+rest+` LIMIT $3`, args...)
 	return readPage(ctx, s.db, p, query, scan, func(webhook.AuditRecord) *webhook.Cursor { return cursorAt(ids[p.size()-1]) })
 }

@@ -20,23 +20,22 @@ func addMiss(insert *statement, t schedule.Ticket, status webhook.DeliveryStatus
 	insert.add(t.Delivery, t.Event, t.Endpoint, status, reason, t.Turn, now, owed)
 }
 
-// cancel ends the pending deliveries whose ids a query selects, and returns
-// how many. An attempt that is in flight is still recorded, but changes nothing.
-func (tx *Tx) cancel(ctx context.Context, reason webhook.CancelReason, selectIDs statement) (int, error) {
-	var ids []webhook.DeliveryID
-	if err := tx.db.run(ctx, collect(selectIDs, &ids, scanOne)); err != nil || len(ids) == 0 {
-		return 0, err
+// cancel ends those of the deliveries that are pending. An attempt that is in
+// flight is still recorded, but changes nothing.
+func (tx *Tx) cancel(ctx context.Context, reason webhook.CancelReason, ids []webhook.DeliveryID) error {
+	if len(ids) == 0 {
+		return nil
 	}
 	var cancelled []Pending
 	remove := sqlf(`DELETE FROM pending WHERE id = ANY($1) RETURNING `+pendingColumns, ids)
 	if err := tx.db.run(ctx, collect(remove, &cancelled, scanPending)); err != nil {
-		return 0, err
+		return err
 	}
 	misses := insertMisses()
 	for _, p := range cancelled {
 		addMiss(&misses, p.Ticket, webhook.Cancelled, reason, tx.now)
 	}
-	return len(cancelled), tx.db.run(ctx, misses)
+	return tx.db.run(ctx, misses)
 }
 
 // CancelOrphans cancels some of the pending deliveries that a deleted endpoint
@@ -52,9 +51,17 @@ func (s *Store) CancelOrphans(ctx context.Context, id webhook.EndpointID) (more 
 			reason, orphans = webhook.CancelRecoveryEnded, sqlf(`SELECT id FROM pending WHERE endpoint = $1 AND lane = $2
 				AND recovery <> (SELECT recovery FROM endpoints WHERE id = $1) LIMIT $3`, id, schedule.Recovery, cancelStep)
 		}
-		n, err := tx.cancel(ctx, reason, orphans)
-		more = n == cancelStep
-		return err
+		var ids []webhook.DeliveryID
+		if err := tx.db.run(ctx, collect(orphans, &ids, scanOne)); err != nil {
+			return err
+		}
+		if more = len(ids) == cancelStep; reason == webhook.CancelRecoveryEnded {
+			// A resend in flight may yet deliver its event, so its worker has the last word.
+			if ids, err = unclaimed(ctx, tx.db, ids); err != nil {
+				return err
+			}
+		}
+		return tx.cancel(ctx, reason, ids)
 	})
 	return more, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/barid/barid/schedule"
@@ -113,8 +114,10 @@ func (s *Store) Take(ctx context.Context, task Task, lease time.Duration) ([]Job
 }
 
 // Claims returns every claim. Some or all of a claim's tickets may be used up.
-func (s *Store) Claims(ctx context.Context) (claims []Claim, err error) {
-	err = s.db.run(ctx, collect(sqlf(`SELECT id, expires_at, tickets FROM claims ORDER BY id`), &claims, func(r row) (c Claim, err error) {
+func (s *Store) Claims(ctx context.Context) ([]Claim, error) { return readClaims(ctx, s.db) }
+
+func readClaims(ctx context.Context, db runner) (claims []Claim, err error) {
+	err = db.run(ctx, collect(sqlf(`SELECT id, expires_at, tickets FROM claims ORDER BY id`), &claims, func(r row) (c Claim, err error) {
 		var encoded []byte
 		if err := r.Scan(&c.Task, &c.Expires, &encoded); err != nil {
 			return c, err
@@ -124,6 +127,18 @@ func (s *Store) Claims(ctx context.Context) (claims []Claim, err error) {
 		return c, err
 	}))
 	return claims, err
+}
+
+// unclaimed returns those of the deliveries that no claim names.
+func unclaimed(ctx context.Context, db runner, ids []webhook.DeliveryID) ([]webhook.DeliveryID, error) {
+	claims, err := readClaims(ctx, db)
+	claimed := map[webhook.DeliveryID]bool{}
+	for _, c := range claims {
+		for _, t := range c.Tickets {
+			claimed[t.Delivery] = true
+		}
+	}
+	return slices.DeleteFunc(ids, func(id webhook.DeliveryID) bool { return claimed[id] }), err
 }
 
 func encodeTickets(tickets []schedule.Ticket) []byte {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/barid/barid/schedule"
+	"github.com/barid/barid/webhook"
 )
 
 // maxClockRoundTrip is the slowest reading that may correct the clock.
@@ -27,6 +28,14 @@ func (s *Store) Now() time.Time {
 	}
 	r := s.clock.reading.Load()
 	return r.database.Add(time.Since(r.local))
+}
+
+// Present returns a time that no stored event is later than. That is Now,
+// unless the clock was set back: ids hold their times, and only ever rise.
+func (s *Store) Present(ctx context.Context) (time.Time, error) {
+	var newest int64
+	err := s.db.run(ctx, sqlf(`SELECT `+newestID).into(&newest))
+	return max(s.instant(), schedule.At(webhook.IDTime(newest))).Time(), err
 }
 
 func (s *Store) instant() schedule.Instant { return schedule.At(s.Now()) }

@@ -325,7 +325,7 @@ func (f *fixture) sendTest(to webhook.EndpointID) (id webhook.DeliveryID) {
 	f.withEndpoint(to, func(tx *Tx, e *Endpoint) (err error) {
 		d := draftOf(e.Account, e.Mode, webhook.TypeTest)
 		d.Payload = nil
-		id, err = tx.AddTest(f.ctx, d, to)
+		id, _, err = tx.AddTest(f.ctx, d, to)
 		return err
 	})
 	return id
@@ -361,7 +361,7 @@ func allPages[T any](f *fixture, limit int, list func(Paging) (webhook.Page[T], 
 	for p := (Paging{Limit: limit}); ; {
 		page, err := list(p)
 		f.ok(err)
-		if len(page.Data) > cmp.Or(limit, defaultPageItems) {
+		if len(page.Data) > cmp.Or(limit, DefaultPageItems) {
 			f.t.Fatalf("a page of %d has %d items", limit, len(page.Data))
 		}
 		if all = append(all, page.Data...); page.NextCursor == nil {

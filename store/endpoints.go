@@ -116,15 +116,8 @@ func (tx *Tx) HoldEndpoint(ctx context.Context, id webhook.EndpointID) (*Endpoin
 }
 
 func (s *Store) readEndpoint(ctx context.Context, db runner, id webhook.EndpointID, first ...statement) (*Endpoint, error) {
-	var found []*Endpoint
-	query := collect(sqlf(`SELECT `+endpointColumns+` FROM endpoints WHERE id = $1`, id), &found, s.scanEndpoint)
-	if err := db.run(ctx, append(first, query)...); err != nil {
-		return nil, err
-	}
-	if len(found) == 0 {
-		return nil, webhook.NotFound("there is no endpoint %s", id)
-	}
-	return found[0], nil
+	query := sqlf(`SELECT `+endpointColumns+` FROM endpoints WHERE id = $1`, id)
+	return readOne(ctx, db, query, s.scanEndpoint, webhook.NotFound("there is no endpoint %s", id), first...)
 }
 
 // LockAccountEndpoints is LockEndpoint for all that an account has not deleted, in both modes.

@@ -29,14 +29,7 @@ func scanEventAnd(r row, more ...any) (*webhook.Event, error) {
 
 // Event returns an event without its deliveries or verdict.
 func (s *Store) Event(ctx context.Context, id webhook.EventID) (*webhook.Event, error) {
-	var found []*webhook.Event
-	if err := s.db.run(ctx, collect(sqlf(`SELECT `+eventColumns+` FROM events WHERE id = $1`, id), &found, scanEvent)); err != nil {
-		return nil, err
-	}
-	if len(found) == 0 {
-		return nil, errNoEvent(id)
-	}
-	return found[0], nil
+	return readOne(ctx, s.db, sqlf(`SELECT `+eventColumns+` FROM events WHERE id = $1`, id), scanEvent, errNoEvent(id))
 }
 
 func errNoEvent(id webhook.EventID) error {

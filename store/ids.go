@@ -15,7 +15,7 @@ const (
 	millisecond  = 1 << webhook.IDCounterBits
 )
 
-// newestID is SQL for an id that no event or delivery is above, and that never falls.
+// newestID is SQL for the highest id of an event, a delivery or the feed's fence.
 const newestID = `greatest((SELECT fence FROM feed), coalesce((SELECT max(id) FROM events), 0), coalesce((SELECT max(id) FROM deliveries), 0))`
 
 // idSource makes ids that only ever rise.

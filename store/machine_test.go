@@ -174,9 +174,9 @@ func (m *machine) switchEndpoint(t *rapid.T) {
 
 func (m *machine) check(*rapid.T) {
 	m.same("endpoint", m.endpoint(m.id).Status, m.status)
-	page, err := m.Deliveries(m.ctx, DeliveryFilter{Endpoint: m.id}, Paging{Limit: maxPageItems})
+	page, err := m.Deliveries(m.ctx, DeliveryFilter{Endpoint: m.id}, Paging{Limit: MaxPageItems})
 	m.ok(err)
-	m.same("deliveries", len(page.Data), min(len(m.deliveries), maxPageItems))
+	m.same("deliveries", len(page.Data), min(len(m.deliveries), MaxPageItems))
 	for _, got := range page.Data {
 		want := m.deliveries[got.ID]
 		m.same(got.ID.String(), []any{got.Event, got.Status, got.AttemptCount}, []any{want.event, want.status, want.attempts})

@@ -64,16 +64,16 @@ func (tx *Tx) addManuals(ctx context.Context, manuals []Manual, lane schedule.La
 // AddTest stores a test event and queues it for one endpoint. A draft with no
 // payload gets the fixed test payload. Test events stay out of the feed and
 // of recoveries.
-func (tx *Tx) AddTest(ctx context.Context, d Draft, endpoint webhook.EndpointID) (webhook.DeliveryID, error) {
-	event := tx.store.newEventID(d.Mode, 0)
+func (tx *Tx) AddTest(ctx context.Context, d Draft, endpoint webhook.EndpointID) (webhook.DeliveryID, Manual, error) {
+	m := Manual{Event: tx.store.newEventID(d.Mode, 0), Endpoint: endpoint, Kind: webhook.KindTest}
 	if len(d.Payload) == 0 {
-		d.Payload = webhook.TestPayload(event)
+		d.Payload = webhook.TestPayload(m.Event)
 	}
-	if err := tx.addOwnEvent(ctx, event, &d, webhook.OriginTest, nil); err != nil {
-		return 0, err
+	if err := tx.addOwnEvent(ctx, m.Event, &d, webhook.OriginTest, nil); err != nil {
+		return 0, m, err
 	}
-	id, _, err := tx.AddManual(ctx, Manual{Event: event, Endpoint: endpoint, Kind: webhook.KindTest})
-	return id, err
+	id, _, err := tx.AddManual(ctx, m)
+	return id, m, err
 }
 
 // addOwnEvent stores an event that no publisher sent.

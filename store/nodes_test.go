@@ -43,6 +43,32 @@ func TestMirrorFollowsADatabaseThatHasLostCommits(t *testing.T) {
 	})
 }
 
+func TestTypesAreRecordedAgainAfterAFailoverThatLostThem(t *testing.T) {
+	onBoth(t, func(_ *testing.T, f *fixture) {
+		f.addEndpoint(shop, webhook.Live)
+		f.publish(payment())
+		f.ok(f.db.write(f.ctx, sqlf(`DELETE FROM event_types`)))
+		f.catalog.server, f.publisher.seenOn = "the old primary", "the old primary"
+		f.publish(payment())
+		types, err := f.EventTypes(f.ctx, shop, webhook.Live)
+		f.ok(err)
+		f.same("types", types, []webhook.EventType{paid})
+	})
+}
+
+func TestPresentIsNeverBeforeAStoredEvent(t *testing.T) {
+	onBoth(t, func(_ *testing.T, f *fixture) {
+		f.advance(time.Hour)
+		published := webhook.IDTime(f.publish(payment()).ID)
+		for _, c := range []struct{ step, after time.Duration }{{-time.Hour, 0}, {2 * time.Hour, time.Hour}} {
+			f.advance(c.step)
+			present, err := f.Present(f.ctx)
+			f.ok(err)
+			f.same("time since the event", present.Sub(published), c.after)
+		}
+	})
+}
+
 func TestNodeThatWasForgottenTakesANewNumber(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, emptyPostgres(t))

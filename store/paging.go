@@ -7,12 +7,14 @@ import (
 	"github.com/barid/barid/webhook"
 )
 
+// The size of a page of any list.
 const (
-	defaultPageItems = 50
-	maxPageItems     = 200
-	// maxPageBytes ends a page of events early, since a payload can be a mebibyte.
-	maxPageBytes = 8 << 20
+	DefaultPageItems = 50
+	MaxPageItems     = 200
 )
+
+// maxPageBytes ends a page of events early, since a payload can be a mebibyte.
+const maxPageBytes = 8 << 20
 
 // Paging asks for one page of a list.
 type Paging struct {
@@ -22,9 +24,9 @@ type Paging struct {
 
 func (p Paging) size() int {
 	if p.Limit <= 0 {
-		return defaultPageItems
+		return DefaultPageItems
 	}
-	return min(p.Limit, maxPageItems)
+	return min(p.Limit, MaxPageItems)
 }
 
 // position returns the id that the cursor stands for, or start without one.

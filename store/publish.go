@@ -51,7 +51,9 @@ type publisher struct {
 	queued atomic.Int64 // bytes of payload
 	// careful is set while publishers repeat keys, so that no write is tried in vain.
 	careful bool
-	seen    map[seenType]bool
+	// seen holds types that are on record, unless a failover from seenOn has lost them.
+	seen   map[seenType]bool
+	seenOn string
 }
 
 type seenType struct {
@@ -150,6 +152,9 @@ func (s *Store) insertEvents(ctx context.Context, items []*publishing, checks ..
 	if len(items) == 0 {
 		return nil
 	}
+	if p, server := &s.publisher, s.catalog.current().server; p.seen == nil || len(p.seen) > maxSeenTypes || p.seenOn != server {
+		p.seen, p.seenOn = map[seenType]bool{}, server
+	}
 	rows := startRows(s.instant())
 	var unseen []seenType
 	for _, it := range items {
@@ -164,9 +169,6 @@ func (s *Store) insertEvents(ctx context.Context, items []*publishing, checks ..
 	fence := []statement{lockFeed.shared(), assertNone(`FROM feed WHERE fence >= $1`, items[0].Receipt.ID)}
 	if err := s.db.write(ctx, slices.Concat(checks, rows.noteTypes(unseen...), rows.statements(), fence)...); err != nil {
 		return err
-	}
-	if s.publisher.seen == nil || len(s.publisher.seen) > maxSeenTypes {
-		s.publisher.seen = map[seenType]bool{}
 	}
 	for _, kind := range unseen {
 		s.publisher.seen[kind] = true

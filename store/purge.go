@@ -109,10 +109,8 @@ func (s *Store) purgeEvents(ctx context.Context, events []lookups) (kept []webho
 		if plan, err = planPurge(ctx, tx.db, events, tx.now, lockPurge.exclusive()); err != nil {
 			return err
 		}
-		if len(plan.expired) > 0 {
-			if _, err := tx.cancel(ctx, webhook.CancelExpired, sqlf(`SELECT id FROM pending WHERE id = ANY($1)`, plan.expired)); err != nil {
-				return err
-			}
+		if err := tx.cancel(ctx, webhook.CancelExpired, plan.expired); err != nil {
+			return err
 		}
 		return tx.db.run(ctx, s.erasing(plan.deletes())...)
 	})

@@ -6,10 +6,11 @@ import (
 	"github.com/barid/barid/webhook"
 )
 
-// readOne returns the first row of a query, or the error missing.
-func readOne[T any](ctx context.Context, db runner, query statement, scan func(row) (T, error), missing error) (item T, err error) {
+// readOne returns the first row of a query, or the error missing. Any
+// statements in first run before it, in the same round trip.
+func readOne[T any](ctx context.Context, db runner, query statement, scan func(row) (T, error), missing error, first ...statement) (item T, err error) {
 	var found []T
-	if err := db.run(ctx, collect(query, &found, scan)); err != nil {
+	if err := db.run(ctx, append(first, collect(query, &found, scan))...); err != nil {
 		return item, err
 	}
 	if len(found) == 0 {

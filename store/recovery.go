@@ -28,15 +28,8 @@ func scanRecovery(r row) (rec recovery, err error) {
 }
 
 func readRecovery(ctx context.Context, db runner, id webhook.RecoveryID, first ...statement) (recovery, error) {
-	var found []recovery
-	query := collect(sqlf(`SELECT `+recoveryColumns+` FROM recoveries WHERE id = $1`, id), &found, scanRecovery)
-	if err := db.run(ctx, append(first, query)...); err != nil {
-		return recovery{}, err
-	}
-	if len(found) == 0 {
-		return recovery{}, webhook.NotFound("there is no recovery %s", id)
-	}
-	return found[0], nil
+	query := sqlf(`SELECT `+recoveryColumns+` FROM recoveries WHERE id = $1`, id)
+	return readOne(ctx, db, query, scanRecovery, webhook.NotFound("there is no recovery %s", id), first...)
 }
 
 // Recovery returns a recovery as it is now.
@@ -74,8 +67,8 @@ func (tx *Tx) CancelRecovery(ctx context.Context, e *Endpoint) error {
 	return tx.endRecovery(ctx, e, webhook.RecoveryCancelled)
 }
 
-// endRecovery ends an endpoint's running recovery. Its resends that are still
-// pending are cancelled after the commit.
+// endRecovery ends an endpoint's running recovery. Its resends that no worker
+// has taken are cancelled after the commit.
 func (tx *Tx) endRecovery(ctx context.Context, e *Endpoint, status webhook.RecoveryStatus) error {
 	err := tx.db.run(ctx, sqlf(`UPDATE recoveries SET status = $1, ended_at = $2,
 		total = CASE WHEN $3 THEN succeeded + failed ELSE total END WHERE id = $4`, status, tx.now, status == webhook.RecoveryFinished, e.Recovery))
@@ -128,8 +121,12 @@ func (tx *Tx) countRecovered(ctx context.Context, id webhook.RecoveryID, outcome
 		}
 		stop = stop || rec.streak >= schedule.RecoveryFailureLimit
 	}
-	originals := sqlf(`SELECT id FROM deliveries WHERE event = ANY($1) AND endpoint + 0 = $2 AND kind = 'automatic'`, recovered, rec.Endpoint)
-	if _, err := tx.cancel(ctx, webhook.CancelRecovered, originals); err != nil {
+	var originals []webhook.DeliveryID
+	query := sqlf(`SELECT id FROM deliveries WHERE event = ANY($1) AND endpoint + 0 = $2 AND kind = 'automatic'`, recovered, rec.Endpoint)
+	if err := tx.db.run(ctx, collect(query, &originals, scanOne)); err != nil {
+		return err
+	}
+	if err := tx.cancel(ctx, webhook.CancelRecovered, originals); err != nil {
 		return err
 	}
 	err = tx.db.run(ctx, sqlf(`UPDATE recoveries SET succeeded = $1, failed = $2, streak = $3 WHERE id = $4`, rec.Succeeded, rec.Failed, rec.streak, id))

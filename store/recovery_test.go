@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/barid/barid/e2e/testbed"
 	"github.com/barid/barid/schedule"
 	"github.com/barid/barid/webhook"
 )
@@ -113,6 +114,54 @@ func TestRecoverySurvivesARestartAndCanBeCancelled(t *testing.T) {
 		f.recoveryIs(rec.ID, webhook.RecoveryCancelled, 3, 1, 0)
 		f.same("resends left", f.pending(resends...), []Pending{})
 	})
+}
+
+func TestResendInFlightWhenItsRecoveryIsCancelledStillCounts(t *testing.T) {
+	onBoth(t, func(_ *testing.T, f *fixture) {
+		id := f.addEndpoint(shop, webhook.Live)
+		originals := f.pay(3)
+		rec := f.startRecovery(id, false)
+		resends := f.advanceRecovery(id)
+		answered, lost := f.take(f.task(resends[0])), f.task(resends[1])
+		f.take(lost)
+		f.withEndpoint(id, func(tx *Tx, e *Endpoint) error { return tx.CancelRecovery(f.ctx, e) })
+		f.is(resends[2], webhook.Cancelled, 0)
+
+		f.ok(f.Record(f.ctx, f.outcome(answered[0], 200)))
+		f.same("verdict", f.history(answered[0].Event).Verdict.State, webhook.VerdictDelivered)
+		f.is(originals[0], webhook.Cancelled, 0)
+		f.recoveryIs(rec.ID, webhook.RecoveryCancelled, 3, 1, 0)
+
+		// The other one's worker dies, and the sweep takes what it leaves.
+		f.ok(f.Forget(f.ctx, []TaskID{lost.ID}))
+		_, err := f.CancelOrphans(f.ctx, id)
+		f.ok(err)
+		f.is(resends[1], webhook.Cancelled, 0)
+	})
+}
+
+// The worker that holds the original goes on to write the endpoint's health.
+func TestRecoveredEventWaitsForItsOriginalWithNoLockOnHealth(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, emptyPostgres(t))
+	id := f.addEndpoint(shop, webhook.Live)
+	original := f.pay(1)[0]
+	f.attempt(500, original)
+	f.startRecovery(id, false)
+	success := f.outcome(f.take(f.task(f.advanceRecovery(id)...))[0], 200)
+
+	recorded := make(chan error, 1)
+	f.ok(f.db.transact(f.ctx, func(tx runner) error {
+		f.ok(tx.run(f.ctx, sqlf(`SELECT id FROM pending WHERE id = $1 FOR UPDATE`, original)))
+		go func() { recorded <- f.Record(f.ctx, success) }()
+		testbed.Eventually(t, "the record to wait", func() bool {
+			f.ok(tx.run(f.ctx, sqlf(`SELECT 1`))) // An idle transaction would be ended.
+			return f.count(`pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`) > 0
+		})
+		return tx.run(f.ctx, sqlf(`SELECT endpoint FROM health FOR UPDATE NOWAIT`))
+	}))
+	f.ok(<-recorded)
+	f.is(original, webhook.Cancelled, 1)
 }
 
 func TestBackfillThatIsCalledOffLeavesNothingOwed(t *testing.T) {

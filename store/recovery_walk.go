@@ -24,20 +24,20 @@ func (s *Store) findMissed(ctx context.Context, e *Endpoint, p webhook.Profile, 
 	step, seen := missed{reached: after}, 0
 	after = max(after, webhook.EventID(webhook.FirstIDAt(plan.Since)-1))
 	before := webhook.FirstIDAt(plan.Until.Add(time.Millisecond))
-	// "endpoint + 0" keeps the planner on the index by event.
-	err := s.db.run(ctx, sqlf(`SELECT id, type, origin,
+	// "endpoint + 0" keeps the planner on the index by event. For the list of one account, see newestWith.
+	err := s.db.run(ctx, sqlf(`SELECT account, id, type, origin,
 		(SELECT coalesce(min(d.id + 0), 0) FROM deliveries d WHERE d.event = e.id AND d.endpoint + 0 = $1
 			AND (d.recovery = 0 OR coalesce((SELECT cancel_reason FROM misses WHERE id = d.id), '') <> 'recovery_ended')),
 		(SELECT count(*) FROM delivery_states d WHERE d.event = e.id AND d.endpoint + 0 = $1 AND d.status = 'succeeded')
-		FROM account_events e WHERE account = $2 AND mode = $3 AND id > $4 AND id < $5 ORDER BY id LIMIT $6`,
-		e.ID, e.Account, e.Mode, after, before, limit).each(func(r row) error {
+		FROM account_events e WHERE account = ANY($2) AND mode = $3 AND id > $4 AND id < $5 ORDER BY account, id LIMIT $6`,
+		e.ID, []webhook.AccountID{e.Account}, e.Mode, after, before, limit).each(func(r row) error {
 		var (
 			t         webhook.EventType
 			origin    webhook.Origin
 			original  webhook.DeliveryID
 			successes int
 		)
-		err := r.Scan(&step.reached, &t, &origin, &original, &successes)
+		err := r.Scan(new(string), &step.reached, &t, &origin, &original, &successes)
 		seen++
 		owed := original != 0 && origin != webhook.OriginTest || plan.Backfill && origin == webhook.OriginPublished && e.Subscribes(t)
 		if owed && successes == 0 && p.Carries(&e.Endpoint, t) {

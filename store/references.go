@@ -9,10 +9,10 @@ import (
 	"github.com/barid/barid/webhook"
 )
 
-// shelf is one part of the index of references. Values such as payment ids
-// come in no order, so in a long history each would fetch and rewrite a page
-// of its own. New events therefore go to one shelf at a time, which is small
-// enough to stay in the cache, and a search looks on all of them.
+// shelf is one part of the index of references. Values such as payment ids come
+// in no order, so once an index outgrows the cache each of them fetches and
+// rewrites a page. New events go to one shelf at a time, which puts that off
+// until the history is as many times longer. A search looks on all shelves.
 type shelf int
 
 const (

@@ -108,7 +108,7 @@ func (q search[ID, T]) candidates(ctx context.Context, db runner, sources []sour
 // read merges the spans of a source down to its horizon, below which a span
 // that was cut short may have more.
 func (q search[ID, T]) read(ctx context.Context, db runner, spans source, limit int) (ids []ID, horizon ID, err error) {
-	each := min(limit, max(maxSearchStep/max(len(spans), 1), maxPageItems+1))
+	each := min(limit, max(maxSearchStep/max(len(spans), 1), MaxPageItems+1))
 	found, statements := make([][]ID, len(spans)), make([]statement, len(spans))
 	for i, s := range spans {
 		statements[i] = collect(spanOver(s, q.from, q.before, each), &found[i], scanOne)

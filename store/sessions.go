@@ -37,8 +37,7 @@ func scanSession(r row) (s Session, err error) {
 	return s, err
 }
 
-// AddSession stores a session and gives it its id. It clears away a few that
-// have expired, so those never pile up.
+// AddSession stores a session and gives it its id.
 func (tx *Tx) AddSession(ctx context.Context, s *Session, hash TokenHash) error {
 	s.ID = SessionID(tx.store.newIDs(1))
 	if err := tx.useAccount(ctx, s.Account); err != nil {
@@ -46,8 +45,7 @@ func (tx *Tx) AddSession(ctx context.Context, s *Session, hash TokenHash) error 
 	}
 	insert := insertInto("sessions", sessionColumns+", hash", "")
 	insert.add(s.ID, s.Link, s.Portal, s.Actor, s.Issuer[:], s.Role, s.Account, s.Mode, schedule.At(s.ExpiresAt), hash[:])
-	return tx.db.run(ctx, insert, sqlf(`DELETE FROM sessions WHERE id IN
-		(SELECT id FROM sessions WHERE expires_at < $1 LIMIT 16 FOR UPDATE SKIP LOCKED)`, tx.now))
+	return tx.db.run(ctx, insert)
 }
 
 func errNoSession() error { return webhook.NotFound("there is no such session; it may have ended") }

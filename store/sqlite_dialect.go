@@ -21,7 +21,7 @@ var translations = []struct {
 	{regexp.MustCompile(`\$(\d+)`), `?$1`},
 	{regexp.MustCompile(regexp.QuoteMeta(serverRun)), `''`},
 	{regexp.MustCompile(`\bgreatest\(`), `max(`},
-	{regexp.MustCompile(`\bFOR UPDATE( SKIP LOCKED)?`), ``},
+	{regexp.MustCompile(`\bFOR UPDATE\b`), ``},
 }
 
 func translate(s statement, rows int) string {

@@ -18,8 +18,8 @@ type leg struct {
 
 func legsOf(deliveries []*deliveryRow, endpoint func(webhook.EndpointID) *Endpoint) (legs []leg) {
 	for _, d := range deliveries {
-		if d.CancelReason == webhook.CancelRecoveryEnded && d.AttemptCount == 0 {
-			continue // A backfill that was called off leaves nothing owed.
+		if d.CalledOff() {
+			continue
 		}
 		i := slices.IndexFunc(legs, func(l leg) bool { return l.endpoint.ID == d.Endpoint })
 		if i < 0 {

@@ -36,6 +36,8 @@ const (
 	ActionTest           AuditAction = "endpoint.test"
 	ActionUpdateAccount  AuditAction = "account.update"
 	ActionPortalLink     AuditAction = "portal_link.create"
+	ActionConsoleLink    AuditAction = "console_link.create"
+	ActionRevokeSession  AuditAction = "session.revoke"
 	ActionCreateKey      AuditAction = "key.create"
 	ActionRevokeKey      AuditAction = "key.revoke"
 	ActionPause          AuditAction = "sending.pause"

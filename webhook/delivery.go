@@ -94,6 +94,12 @@ func (a Attempt) EndedAt() time.Time {
 	return a.StartedAt.Add(time.Duration(a.DurationMS) * time.Millisecond)
 }
 
+// CalledOff reports whether d is a recovery's resend that was never made. It
+// leaves nothing owed.
+func (d *Delivery) CalledOff() bool {
+	return d.CancelReason == CancelRecoveryEnded && d.AttemptCount == 0
+}
+
 // Cause is the kind of an attempt's failure.
 type Cause string
 
@@ -108,3 +114,8 @@ const (
 	CauseTLS      Cause = "tls"
 	CauseBlocked  Cause = "blocked"
 )
+
+// Causes returns every cause of failure.
+func Causes() []Cause {
+	return []Cause{CauseStatus, CauseRedirect, CauseTimeout, CauseDNS, CauseRefused, CauseReset, CauseTLS, CauseBlocked}
+}

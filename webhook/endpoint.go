@@ -25,7 +25,7 @@ type Endpoint struct {
 	DisabledReason DisabledReason `json:"disabled_reason,omitempty"`
 	DisabledAt     *time.Time     `json:"disabled_at,omitempty"`
 	Blocked        bool           `json:"blocked" doc:"An admin has stopped every send, manual ones too."`
-	RotationEndsAt *time.Time     `json:"rotation_ends_at,omitempty" doc:"Until then the previous secret signs too."`
+	RotationEndsAt *time.Time     `json:"rotation_ends_at,omitempty" doc:"Until then the previous secret signs too, or alone where a request has only one signature, as with qvard."`
 	CreatedAt      time.Time      `json:"created_at"`
 	Health         *Health        `json:"health,omitempty"`
 	Secret         Secret         `json:"secret,omitempty" doc:"Shown only on creation and rotation."`

@@ -90,7 +90,7 @@ func (c *Client) DisableEndpoint(ctx context.Context, id webhook.EndpointID, rea
 	}{block, note{reason}}))
 }
 
-// RotateSecret returns the endpoint with a new secret. The old one signs too during overlap.
+// RotateSecret returns the endpoint with a new secret. The old one goes on signing during overlap.
 func (c *Client) RotateSecret(ctx context.Context, id webhook.EndpointID, overlap time.Duration) (webhook.Endpoint, error) {
 	return call[webhook.Endpoint](ctx, c, post(endpointPath(id)+"/rotate-secret", struct {
 		Overlap string `json:"overlap"`

@@ -89,10 +89,10 @@ func makePortalLink(v *visit) error {
 	if err != nil {
 		return err
 	}
-	v.answerAs(v.Link(accountPath(v.account())))
-	return showAccountWith(v, &secret{
+	shown := &secret{
 		"Copy the portal link now",
 		"It signs one person in as this merchant, once, until " + utc(made.ExpiresAt) + ". Opening it in this browser would replace your own session.",
 		made.URL,
-	})
+	}
+	return v.reveal(shown, v.Link(accountPath(v.account())), func() error { return showAccountWith(v, shown) })
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"regexp"
 
-	"github.com/barid/barid/api/ops"
 	"github.com/barid/barid/webhook"
 )
 
@@ -44,8 +43,8 @@ var actions = map[webhook.AuditAction]string{
 	webhook.ActionRevokeKey:      "Revoked a key",
 	webhook.ActionPause:          "Paused all sending",
 	webhook.ActionResume:         "Resumed sending",
-	ops.ActionConsoleLink:        "Made a sign-in link",
-	ops.ActionRevokeSession:      "Ended a session",
+	webhook.ActionConsoleLink:    "Made a sign-in link",
+	webhook.ActionRevokeSession:  "Ended a session",
 }
 
 func action(a webhook.AuditAction) string { return cmp.Or(actions[a], string(a)) }

@@ -2,7 +2,11 @@ package console
 
 import (
 	"encoding/json"
+	"errors"
 	"html"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"regexp"
 	"strings"
@@ -46,6 +50,19 @@ func TestRolesFromClaims(t *testing.T) {
 		if got, ok := o.roleOf(o.readClaims(claims)); got != want || ok != (want != "") {
 			t.Errorf("%s gives %q, want %q", text, got, want)
 		}
+	}
+}
+
+func TestASecretIsShownThoughItsPageCannotBeRead(t *testing.T) {
+	templates, err := parseTemplates()
+	if err != nil {
+		t.Fatal(err)
+	}
+	w := httptest.NewRecorder()
+	v := &visit{console: &console{templates: templates, log: slog.New(slog.DiscardHandler)}, ctx: t.Context(), w: w, r: httptest.NewRequest(http.MethodPost, "/console/keys", nil)}
+	err = v.reveal(&secret{Text: "whsec_only_copy"}, "/console/keys", func() error { return errors.New("the database is away") })
+	if err != nil || w.Code != http.StatusOK || !strings.Contains(w.Body.String(), "whsec_only_copy") {
+		t.Errorf("got %v, status %d:\n%s", err, w.Code, w.Body)
 	}
 }
 

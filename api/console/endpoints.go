@@ -46,6 +46,9 @@ func (endpointPage) Statuses() []webhook.DeliveryStatus {
 	return []webhook.DeliveryStatus{webhook.Succeeded, webhook.Pending, webhook.Failed, webhook.Skipped}
 }
 
+// OneSignature reports whether a request has no room for a second signature during a rotation.
+func (p endpointPage) OneSignature() bool { return p.Profile.Scheme == webhook.SchemeBody }
+
 // Recovering returns the recovery that is running, if one is.
 func (p endpointPage) Recovering() *webhook.Recovery {
 	if len(p.Recoveries) > 0 && p.Recoveries[0].Status == webhook.RecoveryRunning {
@@ -116,10 +119,8 @@ func followTest(v *visit, endpoint webhook.EndpointID) (*step, error) {
 
 // revealSecret answers the form that made an endpoint's secret.
 func revealSecret(v *visit, e webhook.Endpoint) error {
-	v.answerAs(endpointPath(e.ID))
-	return showEndpointWith(v, e.ID, &secret{
-		"Copy the signing secret now", "It is not shown again. The server needs it to check that a request is genuine.", string(e.Secret),
-	})
+	shown := &secret{"Copy the signing secret now", "It is not shown again. The server needs it to check that a request is genuine.", string(e.Secret)}
+	return v.reveal(shown, endpointPath(e.ID), func() error { return showEndpointWith(v, e.ID, shown) })
 }
 
 // backTo answers a form that changed an endpoint.

@@ -33,7 +33,7 @@ func showEvent(v *visit, id webhook.EventID) error {
 		return err
 	}
 	event := story.Event
-	endpoints, err := v.ops.Endpoints(v.ctx, v.Caller, ops.EndpointFilter{Account: event.Account, Mode: event.Mode}, store.Paging{Limit: ops.MaxLimit})
+	endpoints, err := v.ops.Endpoints(v.ctx, v.Caller, ops.EndpointFilter{Account: event.Account, Mode: event.Mode}, store.Paging{Limit: store.MaxPageItems})
 	if err != nil {
 		return err
 	}

@@ -41,10 +41,12 @@ func (p *eventsPage) find(v *visit) (err error) {
 	if p.Filtered = err != nil || f != (store.EventFilter{}); err != nil {
 		return err
 	}
-	if f.Endpoint, err = idField[webhook.EndpointID](v, "endpoint"); err != nil {
-		return err
+	if f.Undelivered { // The form keeps the endpoint when the status is changed.
+		if f.Endpoint, err = idField[webhook.EndpointID](v, "endpoint"); err != nil {
+			return err
+		}
 	}
-	if f.Endpoint != 0 && f.Undelivered {
+	if f.Endpoint != 0 {
 		e, err := v.ops.Endpoint(v.ctx, v.Caller, f.Endpoint)
 		if err != nil {
 			return err

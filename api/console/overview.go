@@ -30,12 +30,11 @@ type overviewPage struct {
 	Attempts, Succeeded int
 	MeanDuration        time.Duration
 	Outcomes, Latency   chart
+	// Behind says that sending needs a look.
+	Behind bool
 }
 
 func (overviewPage) file() string { return "overview.html" }
-
-// Behind reports whether sending needs a look.
-func (p overviewPage) Behind() bool { return p.Paused || p.Stall != "" || p.Late > worryingDelay }
 
 func showOverview(v *visit) (err error) {
 	if !v.Staff() { // The tallies span all accounts.
@@ -53,6 +52,7 @@ func showOverview(v *visit) (err error) {
 	}
 	p.MeanDuration = time.Duration(seconds / float64(max(p.Attempts, 1)) * float64(time.Second))
 	p.Outcomes, p.Latency = outcomeChart(p.Tallies), latencyChart(p.Tallies)
+	p.Behind = v.Sending.Paused || v.Sending.Stall != "" || v.Sending.Late > worryingDelay
 	v.Poll = pollIdle
 	return v.show(p)
 }

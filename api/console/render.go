@@ -7,7 +7,6 @@ import (
 	"html/template"
 	"io/fs"
 	"net/http"
-	"net/url"
 	"path"
 
 	"github.com/barid/barid/webhook"
@@ -61,17 +60,6 @@ func (v *visit) render(status int, p page) error {
 func (v *visit) redirect(location string) error {
 	http.Redirect(v.w, v.r, location, http.StatusSeeOther)
 	return nil
-}
-
-// A secret is shown once, in the answer to the form that made it.
-type secret struct{ Title, Advice, Text string }
-
-// answerAs makes the answer to a form the page at another address. A redirect
-// would have to carry a new secret there in a URL or a cookie.
-func (v *visit) answerAs(location string) {
-	v.url, _ = url.Parse(location) // It is one of our own links.
-	v.r.Form = v.url.Query()
-	v.w.Header().Set("Content-Location", location)
 }
 
 type problemPage struct{ *webhook.Problem }

@@ -181,8 +181,8 @@ func closingStep(d webhook.Delivery, siblings []webhook.Delivery) (step, bool) {
 	return s, true
 }
 
-// summarize writes an event's history for a ticket. It leaves out all that
-// may hold a secret: the payload, headers, responses, and each URL's query.
+// summarize writes an event's history for a ticket. It leaves out the payload,
+// headers, responses and each URL's query, where secrets are likeliest.
 func summarize(event *webhook.Event, timelines []timeline) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s (%s), %s mode, created %s\n", event.Type, event.ID, event.Mode, utc(event.CreatedAt))

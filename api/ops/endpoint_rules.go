@@ -67,12 +67,12 @@ func (s *Service) setURL(c Caller, e *store.Endpoint, raw string, others []*stor
 	if err != nil {
 		return err
 	}
-	target := destinationOf(raw)
+	target := outbound.DestinationOf(raw)
 	for _, other := range others {
-		switch known := destinationOf(other.Credentials.URL); {
+		switch known := outbound.DestinationOf(other.Credentials.URL); {
 		case other.Mode == e.Mode && known == target:
 			return onField("url", webhook.Conflict("endpoint %s has this URL in %s mode already; change that one instead", other.ID, e.Mode))
-		case other.Blocked && known.host == target.host && known.path == target.path && !c.May(Administer):
+		case other.Blocked && known.Host == target.Host && known.Path == target.Path && !c.May(Administer):
 			return onField("url", webhook.Forbidden("an admin has blocked this URL; use another, or ask for the block to be lifted"))
 		}
 	}
@@ -97,21 +97,6 @@ func unmask(raw, present string) (string, error) {
 		u.User = old.User
 	}
 	return u.String(), nil
-}
-
-// destination is where a URL leads, however it is spelled.
-type destination struct{ scheme, host, port, path, query string }
-
-func destinationOf(raw string) destination {
-	u, err := url.Parse(raw)
-	if err != nil {
-		return destination{path: raw}
-	}
-	d := destination{u.Scheme, strings.TrimSuffix(strings.ToLower(u.Hostname()), "."), u.Port(), strings.TrimPrefix(u.Path, "/"), u.RawQuery}
-	if d.scheme == "https" && d.port == "443" || d.scheme == "http" && d.port == "80" {
-		d.port = ""
-	}
-	return d
 }
 
 // subscription returns the patterns to save, each once. None given means all.

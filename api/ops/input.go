@@ -11,12 +11,6 @@ import (
 	"github.com/barid/barid/webhook"
 )
 
-// The size of a page of any list.
-const (
-	DefaultLimit = 50
-	MaxLimit     = 200
-)
-
 const (
 	maxNameBytes           = 256
 	maxReasonBytes         = 1024
@@ -107,6 +101,6 @@ func parseSpan(field, text, fallback, longest string) (time.Duration, error) {
 
 // checkPaging gives a page with no limit the default one.
 func checkPaging(p *store.Paging) error {
-	p.Limit = cmp.Or(p.Limit, DefaultLimit)
-	return first(checkCount("limit", &p.Limit, MaxLimit), checkText("cursor", string(p.Cursor), maxCursorBytes))
+	p.Limit = cmp.Or(p.Limit, store.DefaultPageItems)
+	return first(checkCount("limit", &p.Limit, store.MaxPageItems), checkText("cursor", string(p.Cursor), maxCursorBytes))
 }

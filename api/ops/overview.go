@@ -17,9 +17,7 @@ const (
 
 // Overview is how sending is going in one mode.
 type Overview struct {
-	// Sending and Tallies span all accounts, so a caller that is confined to
-	// one learns only Paused.
-	store.Sending
+	// Tallies span all accounts, so a caller that is confined to one gets none.
 	Tallies []store.Tally
 	// Attention holds the first few of AttentionTotal endpoints that are
 	// disabled or failing: the disabled, then those failing longest.
@@ -37,13 +35,10 @@ func (s *Service) Overview(ctx context.Context, c Caller, mode webhook.Mode, spa
 	if step < time.Minute || span < step || span/step > maxTallies {
 		return o, webhook.Invalid("span", "must be 1 to %d steps of at least a minute", maxTallies)
 	}
-	if o.Sending, err = s.store.Sending(ctx); err != nil {
-		return o, err
-	}
-	if c.Account != "" {
-		o.Sending = store.Sending{Paused: o.Paused}
-	} else if o.Tallies, err = s.store.Tallies(ctx, f.Mode, s.Now().Truncate(step).Add(step-span), step); err != nil {
-		return o, err
+	if c.Account == "" {
+		if o.Tallies, err = s.store.Tallies(ctx, f.Mode, s.Now().Truncate(step).Add(step-span), step); err != nil {
+			return o, err
+		}
 	}
 	failing, err := s.store.FailingEndpoints(ctx)
 	if err != nil {

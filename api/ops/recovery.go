@@ -65,8 +65,12 @@ func (s *Service) planRecovery(ctx context.Context, c Caller, id webhook.Endpoin
 	if err := first(c.Require(Repair), checkReason(plan.Reason), checkCount("rate", plan.Rate, maxRate)); err != nil {
 		return r, err
 	}
+	present, err := s.store.Present(ctx)
+	if err != nil {
+		return r, err
+	}
 	// Events are timed to the millisecond, and those of this one count too.
-	r = webhook.Recovery{Since: plan.Since, Until: s.Now().Add(time.Millisecond), Backfill: plan.Backfill, Rate: defaultRecoveryRate}
+	r = webhook.Recovery{Since: plan.Since, Until: present.Add(time.Millisecond), Backfill: plan.Backfill, Rate: defaultRecoveryRate}
 	if !plan.Until.IsZero() && plan.Until.Before(r.Until) {
 		r.Until = plan.Until
 	}

@@ -118,6 +118,7 @@ func (s *Service) TestEndpoint(ctx context.Context, c Caller, id webhook.Endpoin
 		return webhook.Delivery{}, err
 	}
 	var delivery webhook.DeliveryID
+	var m store.Manual
 	err := s.withEndpoint(ctx, c, id, func(tx *store.Tx, e *store.Endpoint) (err error) {
 		const fixedOnly = "a live endpoint gets only the fixed test event; leave this out, or use an endpoint in test mode"
 		switch {
@@ -130,7 +131,7 @@ func (s *Service) TestEndpoint(ctx context.Context, c Caller, id webhook.Endpoin
 			return err
 		}
 		d.Account, d.Mode = e.Account, e.Mode
-		if delivery, err = tx.AddTest(ctx, s.checked(&d), id); err != nil {
+		if delivery, m, err = tx.AddTest(ctx, s.checked(&d), id); err != nil {
 			return err
 		}
 		return c.auditAt(ctx, tx, e, webhook.ActionTest, id, test.Reason)
@@ -138,5 +139,5 @@ func (s *Service) TestEndpoint(ctx context.Context, c Caller, id webhook.Endpoin
 	if err != nil {
 		return webhook.Delivery{}, err
 	}
-	return s.store.Delivery(ctx, delivery)
+	return queued(delivery, m), nil
 }

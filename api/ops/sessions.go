@@ -17,17 +17,10 @@ const (
 	consoleLinkLife = 15 * time.Minute
 )
 
-// The audited changes to sessions.
-const (
-	ActionConsoleLink   webhook.AuditAction = "console_link.create"
-	ActionRevokeSession webhook.AuditAction = "session.revoke"
-)
-
 // SignedIn is a new session. Only the hash of its token is kept.
 type SignedIn struct {
 	Token     string
 	ExpiresAt time.Time
-	Caller    Caller
 }
 
 // PortalLink returns a link that signs one of an account's people in, once, as
@@ -53,7 +46,7 @@ func (s *Service) ConsoleLink(ctx context.Context, c Caller) (webhook.PortalLink
 	if c.Session != 0 {
 		return webhook.PortalLink{}, webhook.Forbidden("a session cannot renew itself; use a key")
 	}
-	return s.addLink(ctx, c, c.session(), consoleLinkLife, ActionConsoleLink)
+	return s.addLink(ctx, c, c.session(), consoleLinkLife, webhook.ActionConsoleLink)
 }
 
 func (c Caller) session() store.Session {
@@ -121,12 +114,11 @@ func (s *Service) SignInAs(ctx context.Context, email string, role webhook.Role)
 // signIn starts a session, in one transaction with before if that is given.
 func (s *Service) signIn(ctx context.Context, session store.Session, before func(*store.Tx) error) (SignedIn, error) {
 	session.Link, session.ExpiresAt = false, s.Now().Add(sessionLife)
-	c, err := s.callerOf(ctx, session)
-	if err != nil {
+	if _, err := s.callerOf(ctx, session); err != nil {
 		return SignedIn{}, err
 	}
 	token := newToken()
-	err = s.store.Update(ctx, func(tx *store.Tx) error {
+	err := s.store.Update(ctx, func(tx *store.Tx) error {
 		if before != nil {
 			if err := before(tx); err != nil {
 				return err
@@ -137,8 +129,7 @@ func (s *Service) signIn(ctx context.Context, session store.Session, before func
 	if err != nil {
 		return SignedIn{}, err
 	}
-	c.Session = session.ID
-	return SignedIn{Token: token, ExpiresAt: session.ExpiresAt, Caller: c}, nil
+	return SignedIn{Token: token, ExpiresAt: session.ExpiresAt}, nil
 }
 
 // Session returns the caller that holds a session's token.
@@ -195,6 +186,6 @@ func (s *Service) RevokeSession(ctx context.Context, c Caller, id store.SessionI
 		if err != nil {
 			return err
 		}
-		return c.auditSession(ctx, tx, ActionRevokeSession, session)
+		return c.auditSession(ctx, tx, webhook.ActionRevokeSession, session)
 	})
 }

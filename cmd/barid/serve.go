@@ -31,7 +31,7 @@ const (
 const drainTimeout = 10 * time.Second
 
 func newServeCommand() *cobra.Command {
-	var file, part string
+	file, part := "", roleAll
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the engine",
@@ -44,29 +44,29 @@ func newServeCommand() *cobra.Command {
 				return err
 			}
 			log := slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: cfg.LogLevel}))
-			return serve(cmd.Context(), cfg, role(part), log, func(net.Addr) {})
+			return serve(cmd.Context(), cfg, part, log, func(net.Addr) {})
 		},
 	}
 	cmd.Flags().StringVar(&file, "config", "", "a YAML `file` of settings")
-	cmd.Flags().StringVar(&part, "role", string(roleAll), "all, api (takes requests) or worker (sends webhooks)")
+	cmd.Flags().Var(&part, "role", "api takes requests, worker sends webhooks, and all does both")
 	return cmd
 }
 
-func (r role) check(cfg configs.Config) error {
-	switch {
-	case r != roleAll && r != roleAPI && r != roleWorker:
-		return fmt.Errorf("--role is %q; use all, api or worker", r)
-	case r != roleAll && cfg.DatabaseURL == "":
-		return fmt.Errorf("--role %s shares its work with other processes, so it needs database_url and redis_url", r)
-	default:
-		return nil
+// String, Set and Type make a role a flag.
+func (r *role) String() string { return string(*r) }
+func (*role) Type() string     { return "all|api|worker" }
+
+func (r *role) Set(text string) error {
+	if *r = role(text); *r != roleAll && *r != roleAPI && *r != roleWorker {
+		return errors.New("use all, api or worker")
 	}
+	return nil
 }
 
 // serve runs the engine until ctx ends, then stops it gracefully.
 func serve(ctx context.Context, cfg configs.Config, part role, log *slog.Logger, listening func(net.Addr)) (err error) {
-	if err := part.check(cfg); err != nil {
-		return err
+	if part != roleAll && cfg.DatabaseURL == "" {
+		return fmt.Errorf("--role %s shares its work with other processes, so it needs database_url and redis_url", part)
 	}
 	// The live heap is a few megabytes, so the collector would run every few hundred
 	// events. Counting these pages, which are never touched, gives it room.

@@ -233,7 +233,7 @@ func TestAMailNamesTheURLTypeAndCauseAndLinksToTheConsole(t *testing.T) {
 
 func TestADigestCountsWhatItDoesNotList(t *testing.T) {
 	n := notice(owner)
-	n.Failures, n.Total = slices.Repeat(n.Failures, maxListed+5), 250
+	n.Failures, n.Total = slices.Repeat(n.Failures, 10), 250
 	deliver(t, n).expect(t, "250 webhooks to shop.example could not be delivered", "And 240 more.")
 }
 
@@ -273,7 +273,12 @@ func TestARecipientWhoWasPutOffGetsTheRetryAlone(t *testing.T) {
 		t.Fatalf("got %v; want a call for another try", err)
 	}
 	r.refuse(owner, 0)
-	if err := m.Send(t.Context(), notice(owner, dev)); err != nil {
+	grown := notice(owner, dev)
+	first := grown.Total
+	if grown.Total += 4; m.Covers(grown) != first {
+		t.Errorf("the retry covers %d failures, though one recipient heard of only %d", m.Covers(grown), first)
+	}
+	if err := m.Send(t.Context(), grown); err != nil {
 		t.Fatal(err)
 	}
 	r.expectReached(t, dev, owner)

@@ -99,7 +99,7 @@ func (m *Mailer) Send(ctx context.Context, n Notice) error {
 	if err != nil {
 		err = fmt.Errorf("SMTP server %s: %w", m.addr, cmp.Or(ctx.Err(), err))
 	}
-	return m.partial.settle(n.ID, reached, err)
+	return m.partial.settle(n, reached, err)
 }
 
 // dial returns a session that is secured and signed in. Its socket closes when

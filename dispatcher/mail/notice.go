@@ -15,9 +15,6 @@ import (
 	"github.com/barid/barid/webhook"
 )
 
-// maxListed is how many failures a mail spells out.
-const maxListed = 10
-
 // Notice is one mail about one endpoint.
 type Notice struct {
 	// ID is the same on every try, and becomes the Message-ID.
@@ -66,7 +63,7 @@ func contentOf(n Notice, publicURL string) content {
 		Advice:  "The endpoint is still enabled. Once the fault is fixed, resend what was missed from the endpoint's page.",
 		Footer:  "You get at most one of these an hour for each endpoint. They can be muted for the account.",
 	}
-	for _, f := range n.Failures[:min(len(n.Failures), maxListed)] {
+	for _, f := range n.Failures {
 		f.Message = oneLine(f.Message)
 		c.Failures = append(c.Failures, f)
 	}

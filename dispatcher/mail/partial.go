@@ -1,6 +1,7 @@
 package mail
 
 import (
+	"cmp"
 	"errors"
 	"sync"
 )
@@ -23,6 +24,7 @@ type partialSends struct {
 type partialSend struct {
 	reached []string
 	tries   int
+	total   int // of the notice that the first of them got
 }
 
 func (p *partialSends) get(id string) partialSend {
@@ -32,21 +34,25 @@ func (p *partialSends) get(id string) partialSend {
 }
 
 // settle adds one try to the earlier ones, and returns the outcome of them all.
-func (p *partialSends) settle(id string, reached []string, err error) error {
+func (p *partialSends) settle(n Notice, reached []string, err error) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	send := p.byID[id]
-	send.reached, send.tries = append(reached, send.reached...), send.tries+1
+	send := p.byID[n.ID]
+	send.reached, send.tries, send.total = append(reached, send.reached...), send.tries+1, cmp.Or(send.total, n.Total)
 	if len(send.reached) == 0 {
 		return err
 	}
 	if err == nil || errors.Is(err, ErrRejected) || send.tries == maxPartialTries {
-		delete(p.byID, id)
+		delete(p.byID, n.ID)
 		return nil
 	}
 	if p.byID == nil || len(p.byID) >= maxPartialSends {
 		p.byID = map[string]partialSend{}
 	}
-	p.byID[id] = send
+	p.byID[n.ID] = send
 	return err
 }
+
+// Covers returns how many of n's failures every recipient will have been told
+// of once Send succeeds. It is fewer than all if some had an earlier try.
+func (m *Mailer) Covers(n Notice) int { return cmp.Or(m.partial.get(n.ID).total, n.Total) }

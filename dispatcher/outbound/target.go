@@ -60,6 +60,23 @@ func parseTarget(raw string, mode webhook.Mode) (target, error) {
 	return t, err
 }
 
+// Destination is where a URL leads, however it is spelled.
+type Destination struct {
+	Host, Path, Query string
+	Port              uint16
+	TLS               bool
+}
+
+// DestinationOf takes apart a URL as a send would. One that cannot be sent to
+// equals only itself.
+func DestinationOf(raw string) Destination {
+	t, err := parseTarget(raw, webhook.Test)
+	if err != nil {
+		return Destination{Path: raw}
+	}
+	return Destination{strings.TrimSuffix(t.host, "."), strings.TrimPrefix(t.url.Path, "/"), t.url.RawQuery, t.port, t.tls}
+}
+
 func invisible(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }
 
 func notASCII(r rune) bool { return r >= utf8.RuneSelf }

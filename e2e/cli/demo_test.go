@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 	"github.com/barid/barid/webhook"
 )
 
@@ -30,9 +31,9 @@ func TestAllThatTheDemoInvitesToWorks(t *testing.T) {
 	demo.await(`got evt_live_\w+ and answered 200`)
 
 	jar, err := cookiejar.New(nil)
-	u.must(err)
+	expect.OK(u, err)
 	page, err := (&http.Client{Jar: jar}).Get(demo.await(`signs you in.*\n +(\S+)`))
-	u.must(err)
+	expect.OK(u, err)
 	defer page.Body.Close()
 	html, err := io.ReadAll(page.Body)
 	if err != nil || page.StatusCode != http.StatusOK || len(jar.Cookies(page.Request.URL)) == 0 {

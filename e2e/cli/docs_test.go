@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 )
 
 const repository = "../.."
@@ -72,7 +73,7 @@ barid() { command barid "$@" || echo "barid $*: exit code $?" >> "$FAILURES"; }
 func (u user) shell(script string) *command {
 	u.Helper()
 	binary, err := testbed.Binary()
-	u.must(err)
+	expect.OK(u, err)
 	failures := u.file("failures", "")
 	u = u.with(testbed.Settings{"PATH": filepath.Dir(binary) + ":" + os.Getenv("PATH"), "FAILURES": failures})
 	c := u.program(u.TempDir(), testbed.Patience, "bash", "-e", "-c", watchful+script).exits(0)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/barid/barid/api/client"
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 	"github.com/barid/barid/webhook"
 )
 
@@ -21,7 +22,7 @@ const (
 func TestListenForwardsNewTestEventsSignedThroughARestart(t *testing.T) {
 	u, engine := newUserWithEngine(t)
 	key, err := u.api.CreateKey(t.Context(), client.NewKey{Name: "laptop", Role: webhook.RoleMerchant, Account: webhook.AccountID(u.account)})
-	u.must(err)
+	expect.OK(u, err)
 	laptop := testbed.NewReceiver(t, testbed.Statuses(500, 200))
 	u.publish(webhook.Test, "payment.succeeded", "past")
 	c := u.with(testbed.Settings{"key": key.Key}).barid("listen", "--account", u.account,
@@ -33,7 +34,7 @@ func TestListenForwardsNewTestEventsSignedThroughARestart(t *testing.T) {
 	first := u.publish(webhook.Test, "payment.succeeded", "1").ID.String()
 	c.await(first + ".* 500")
 	engine.Kill()
-	u.must(engine.Restart())
+	expect.OK(u, engine.Restart())
 	second := u.publish(webhook.Test, "payment.failed", "2").ID.String()
 	c.await(second + ".* 200")
 	c.interrupted(0)
@@ -42,7 +43,7 @@ func TestListenForwardsNewTestEventsSignedThroughARestart(t *testing.T) {
 	if len(got) != 2 || got[0].Event() != first || got[1].Event() != second {
 		t.Fatalf("the laptop got %d requests: %s", len(got), c)
 	}
-	u.must(webhook.XPay.Verify(got[1].Header, got[1].Body, secret, time.Now()))
+	expect.OK(u, webhook.XPay.Verify(got[1].Header, got[1].Body, secret, time.Now()))
 	u.barid("endpoints").exits(0).warns("Nothing found")
 
 	// The engine itself would have sent the very same bytes.

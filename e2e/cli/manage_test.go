@@ -8,6 +8,7 @@ import (
 
 	"github.com/barid/barid/api/client"
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 	"github.com/barid/barid/webhook"
 )
 
@@ -70,7 +71,7 @@ func TestAKeyWorksWithinItsRoleUntilItIsRevoked(t *testing.T) {
 func TestMistakesGetACureAndAnExitCode(t *testing.T) {
 	u := newUser(t)
 	nobody, err := testbed.FreeAddr()
-	u.must(err)
+	expect.OK(u, err)
 	unreachable := u.with(testbed.Settings{"url": "http://" + nobody}).barid("events")
 	for _, test := range []struct {
 		env   testbed.Settings
@@ -113,7 +114,7 @@ func TestTabCompletesWhatTheEngineHas(t *testing.T) {
 	_, endpoint := u.shop(webhook.Test, nil)
 	event := u.publish(webhook.Test, "payment.succeeded", "1").ID
 	key, err := u.api.CreateKey(t.Context(), client.NewKey{Name: "laptop", Role: webhook.RoleMerchant, Account: endpoint.Account})
-	u.must(err)
+	expect.OK(u, err)
 	merchant := u.with(testbed.Settings{"key": key.Key})
 
 	merchant.barid("__complete", "events", "--account", "").exits(0).prints(u.account + "\n")

@@ -2,10 +2,17 @@ package cli
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 
+	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 	"github.com/barid/barid/webhook"
 )
 
@@ -62,6 +69,18 @@ func TestABadLineIsNamedAndTheRestArePublished(t *testing.T) {
 	}
 }
 
+func TestCorrectingAFileAndRunningItAgainPublishesEachEventOnce(t *testing.T) {
+	u := newUser(t)
+	a, b, c := u.line("a", `{}`), u.line("b", `{}`), u.line("c", `{}`)
+	publish := func(text string) *command { return u.barid("publish", "--idempotency-key", "k").types(text) }
+	publish(a+"# exported on Monday\n"+b+c).exits(2).prints("Published 1 event").warns("line 2:", "from line 3 on were not published")
+	publish(a + strings.Replace(b, `"mode"`, `"mood"`, 1) + c).exits(2).prints("Published 1 event").warns("line 2: mood")
+	publish(a+b+c).exits(0).prints("Published 1 event", "2 had been published")
+	if events := u.events(webhook.Test); len(events) != 3 {
+		t.Errorf("got %d events, want 3", len(events))
+	}
+}
+
 func TestALongFileIsPublishedWholeAndInOrder(t *testing.T) {
 	u := newUser(t)
 	const n = 2*webhook.MaxBatchEvents + 1
@@ -96,9 +115,28 @@ func TestAnImportRidesOutARestartOfTheEngine(t *testing.T) {
 	c.types(u.line("1", `{}`)).await(`"line":1`)
 	engine.Kill()
 	c.types(u.line("2", `{}`))
-	u.must(engine.Restart())
+	expect.OK(u, engine.Restart())
 	c.exits(0)
 	if events := u.events(webhook.Test); len(events) != 2 {
 		t.Errorf("got %d events, want 2", len(events))
 	}
+}
+
+func TestAnImportUnderWayOutlastsMoreRefusalsThanAnyOtherCall(t *testing.T) {
+	u := newUser(t)
+	engine, err := url.Parse(u.env["url"])
+	expect.OK(t, err)
+	var refusals atomic.Int64
+	gate := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if refusals.Add(-1) >= 0 {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			return
+		}
+		httputil.NewSingleHostReverseProxy(engine).ServeHTTP(w, r)
+	}))
+	defer gate.Close()
+	c := u.with(testbed.Settings{"url": gate.URL}).barid("publish", "--json", "--idempotency-key", "k")
+	c.types(u.line("1", `{}`)).await(`"line":1`)
+	refusals.Store(int64(u.api.Retries) + 1)
+	c.types(u.line("2", `{}`)).exits(0).prints(`"line":2,"status":202`)
 }

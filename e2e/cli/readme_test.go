@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 )
 
 const readme = repository + "/README.md"
@@ -67,7 +68,7 @@ func TestTheREADMEsEmbeddedSetUpDeliversAPayment(t *testing.T) {
 	u.program(repository, 10*time.Minute, "sh", "-c", install).exits(0)
 
 	addr, err := testbed.FreeAddr()
-	u.must(err)
+	expect.OK(u, err)
 	u.with(testbed.Settings{"listen": addr}).followREADME(bin, rest, addr)
 }
 
@@ -75,9 +76,9 @@ func TestTheREADMEsProductionSetUpDeliversAPayment(t *testing.T) {
 	t.Parallel()
 	u := user{T: t}
 	binary, err := testbed.Binary()
-	u.must(err)
+	expect.OK(u, err)
 	api, err := testbed.FreeAddr()
-	u.must(err)
+	expect.OK(u, err)
 	_, script := setUps(t)
 	for pattern, ours := range map[string]string{
 		`postgres://\S+`: "'" + testbed.Database(t) + "'", `redis://\S+`: testbed.NewRedis(t).URL(),

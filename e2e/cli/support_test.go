@@ -9,6 +9,7 @@ import (
 
 	"github.com/barid/barid/api/client"
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 	"github.com/barid/barid/webhook"
 )
 
@@ -105,6 +106,20 @@ func TestTailShowsNewEventsAndTheirAttemptsOnce(t *testing.T) {
 	}
 }
 
+func TestTailGetsOverAFlood(t *testing.T) {
+	u := newUser(t)
+	u.barid("publish").types(strings.Repeat(u.line("flood", `{}`), 1001)).exits(0)
+	tail := u.barid("tail", "--account", u.account)
+	tail.await("Waiting")
+	for _, order := range []string{"1", "2"} {
+		u.publish(webhook.Test, "payment.succeeded", order)
+		tail.await("order=" + order)
+	}
+	if notes := tail.interrupted(0).stderr.String(); strings.Contains(notes, "Too many") {
+		t.Errorf("the past was taken for a flood:\n%s", notes)
+	}
+}
+
 func TestMerchantsTextCannotDriveTheTerminal(t *testing.T) {
 	u := newUser(t)
 	const hostile = "\x1b[2J\x1b]0;owned\a\rforged\u009b31m\u202e"
@@ -117,9 +132,9 @@ func TestMerchantsTextCannotDriveTheTerminal(t *testing.T) {
 		Account: endpoint.Account, Mode: webhook.Live, Type: "a.b",
 		References: map[string]string{"order": "1\u202e2"}, Payload: webhook.Payload("{\"s\":\"\u009b31m\u202e\"}"),
 	})
-	u.must(err)
+	expect.OK(u, err)
 	_, err = u.api.UpdateEndpoint(t.Context(), endpoint.ID, client.EndpointChange{Description: new("shop\u202e")})
-	u.must(err)
+	expect.OK(u, err)
 	u.attempted(receipt)
 
 	event := receipt.ID.String()

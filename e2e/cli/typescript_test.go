@@ -8,14 +8,15 @@ import (
 	"time"
 
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 )
 
 func TestAGeneratedTypeScriptClientPublishesAndResends(t *testing.T) {
 	u := newUser(t)
 	dir := t.TempDir()
-	u.must(os.CopyFS(dir, os.DirFS("testdata/typescript")))
+	expect.OK(u, os.CopyFS(dir, os.DirFS("testdata/typescript")))
 	document, err := filepath.Abs(repository + "/docs/openapi.json")
-	u.must(err)
+	expect.OK(u, err)
 	shop := testbed.NewReceiver(t, nil)
 
 	const limit = 5 * time.Minute

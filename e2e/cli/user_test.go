@@ -18,6 +18,7 @@ import (
 
 	"github.com/barid/barid/api/client"
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 	"github.com/barid/barid/webhook"
 )
 
@@ -63,7 +64,7 @@ func userOf(t *testing.T, url, key string) user {
 	u := user{T: t, env: testbed.Settings{"url": url, "key": key}, account: fmt.Sprint("acct_", accounts.Add(1))}
 	var err error
 	u.api, err = client.New(url, key)
-	u.must(err)
+	expect.OK(u, err)
 	return u
 }
 
@@ -73,16 +74,9 @@ func (u user) with(changes testbed.Settings) user {
 	return u
 }
 
-func (u user) must(err error) {
-	u.Helper()
-	if err != nil {
-		u.Fatal(err)
-	}
-}
-
 func (u user) file(name, content string) string {
 	path := filepath.Join(u.TempDir(), name)
-	u.must(os.WriteFile(path, []byte(content), 0o600))
+	expect.OK(u, os.WriteFile(path, []byte(content), 0o600))
 	return path
 }
 
@@ -90,7 +84,7 @@ func (u user) file(name, content string) string {
 func (u user) shop(mode webhook.Mode, answer http.HandlerFunc) (*testbed.Receiver, webhook.Endpoint) {
 	receiver := testbed.NewReceiver(u.T, answer)
 	endpoint, err := u.api.CreateEndpoint(u.Context(), webhook.AccountID(u.account), client.NewEndpoint{URL: receiver.URL, Mode: mode})
-	u.must(err)
+	expect.OK(u, err)
 	return receiver, endpoint
 }
 
@@ -100,7 +94,7 @@ func (u user) publish(mode webhook.Mode, eventType webhook.EventType, order stri
 		Account: webhook.AccountID(u.account), Mode: mode, Type: eventType,
 		References: map[string]string{"order": order}, Payload: webhook.Payload(oddPayload),
 	})
-	u.must(err)
+	expect.OK(u, err)
 	return receipt
 }
 
@@ -118,7 +112,7 @@ func (u user) attempted(receipt webhook.Receipt) {
 // events returns the account's events, oldest first.
 func (u user) events(mode webhook.Mode) (events []webhook.Event) {
 	for event, err := range u.api.Feed(webhook.AccountID(u.account), mode, "").Events(u.Context()) {
-		u.must(err)
+		expect.OK(u, err)
 		events = append(events, event)
 	}
 	return events
@@ -156,8 +150,8 @@ func (u user) launch(cmd *exec.Cmd) *command {
 	cmd.Stdout, cmd.Stderr = &c.stdout, &c.stderr
 	var err error
 	c.stdin, err = cmd.StdinPipe()
-	u.must(err)
-	u.must(cmd.Start())
+	expect.OK(u, err)
+	expect.OK(u, cmd.Start())
 	u.Cleanup(func() {
 		if cmd.ProcessState == nil {
 			_ = cmd.Wait() // The test's context has killed it.
@@ -180,7 +174,7 @@ func (c *command) String() string {
 func (c *command) types(input string) *command {
 	c.Helper()
 	_, err := io.WriteString(c.stdin, input)
-	c.must(err)
+	expect.OK(c, err)
 	return c
 }
 
@@ -193,14 +187,14 @@ func (c *command) exits(code int) *command {
 
 func (c *command) interrupted(code int) *command {
 	c.Helper()
-	c.must(c.cmd.Process.Signal(os.Interrupt))
+	expect.OK(c, c.cmd.Process.Signal(os.Interrupt))
 	return c.ends(code)
 }
 
 func (c *command) ends(code int) *command {
 	c.Helper()
 	if err := c.cmd.Wait(); !errors.As(err, new(*exec.ExitError)) {
-		c.must(err)
+		expect.OK(c, err)
 	}
 	if got := c.cmd.ProcessState.ExitCode(); got != code {
 		c.Fatalf("exit code %d, want %d: %s", got, code, c)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/barid/barid/api/client"
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 	"github.com/barid/barid/webhook"
 )
 
@@ -30,7 +31,7 @@ func (s *shop) furnish(order string) (b belongings) {
 	b.event, b.delivery = receipt.ID, receipt.Deliveries[0].ID
 	s.awaitAttempts(b.delivery, 1)
 	recovery, err := s.api.Recover(s.t.Context(), b.endpoint.ID, client.RecoveryPlan{Since: time.Now().Add(-time.Hour)})
-	must(s.t, err)
+	expect.OK(s.t, err)
 	b.recovery = recovery.ID
 	return b
 }
@@ -83,26 +84,26 @@ func TestAPortalSessionSeesOnlyItsOwnAccount(t *testing.T) {
 		"GET /events/"+own.event.String()+"/body?endpoint="+other.endpoint.ID.String(), "POST /events/"+own.event.String()+"/send",
 	) {
 		a := v.try(theirs, request, other.endpoint, nil)
-		same(t, request, a.StatusCode, http.StatusNotFound)
-		lacks(t, request, a.body, "their-order", "their.type")
+		expect.Same(t, request, a.StatusCode, http.StatusNotFound)
+		expect.Lacks(t, request, a.body, "their-order", "their.type")
 	}
 	for _, request := range append(adminRequests, "POST /accounts/"+string(mine.account), "POST /accounts/"+string(mine.account)+"/portal-link") {
-		same(t, request, v.try(mine, request, own.endpoint, nil).StatusCode, http.StatusForbidden)
+		expect.Same(t, request, v.try(mine, request, own.endpoint, nil).StatusCode, http.StatusForbidden)
 	}
 	for _, path := range []string{"", "/events", "/endpoints", "/endpoints/new", "/accounts", "/audit", "/search?q=127.0.0.1"} {
 		a := v.get(mine.url(path))
-		same(t, path, a.StatusCode, http.StatusOK)
-		lacks(t, path, a.body, "their-order", "their.type", string(theirs.account), other.endpoint.ID.String())
+		expect.Same(t, path, a.StatusCode, http.StatusOK)
+		expect.Lacks(t, path, a.body, "their-order", "their.type", string(theirs.account), other.endpoint.ID.String())
 	}
 	for _, path := range []string{"/events?account=", "/audit?account="} {
-		lacks(t, path, v.get(mine.url(path+string(theirs.account))).body, "their-order", other.endpoint.ID.String())
+		expect.Lacks(t, path, v.get(mine.url(path+string(theirs.account))).body, "their-order", other.endpoint.ID.String())
 	}
 	for _, query := range []string{"their-order", string(theirs.account), other.event.String(), other.delivery.String(), other.recovery.String(), other.endpoint.ID.String(), other.endpoint.URL} {
-		contains(t, query, v.get(mine.url("/search?q="+url.QueryEscape(query))).body, "Nothing matches")
+		expect.Contains(t, query, v.get(mine.url("/search?q="+url.QueryEscape(query))).body, "Nothing matches")
 	}
-	same(t, "their audit log", theirs.audit(), before)
+	expect.Same(t, "their audit log", theirs.audit(), before)
 	for _, request := range own.requests()[:8] {
-		same(t, "their own "+request, v.try(mine, request, own.endpoint, nil).StatusCode, http.StatusOK)
+		expect.Same(t, "their own "+request, v.try(mine, request, own.endpoint, nil).StatusCode, http.StatusOK)
 	}
 }
 
@@ -118,24 +119,24 @@ func TestAKeysRoleAndModeHoldInTheConsole(t *testing.T) {
 	endpoint := "/endpoints/" + things.endpoint.ID.String()
 	for _, request := range append(adminRequests, "GET "+endpoint+"/edit", "POST "+endpoint, "POST "+endpoint+"/rotate-secret",
 		"POST "+endpoint+"/delete", "POST /endpoints", "POST /accounts/"+string(s.account)+"/portal-link") {
-		same(t, "support's "+request, support.try(s, request, things.endpoint, nil).StatusCode, http.StatusForbidden)
+		expect.Same(t, "support's "+request, support.try(s, request, things.endpoint, nil).StatusCode, http.StatusForbidden)
 	}
 
 	tester, _ := signIn(client.NewKey{Name: "tester", Role: webhook.RoleMerchant, Account: s.account, Mode: webhook.Test})
 	for _, request := range things.requests() {
-		same(t, "a test key's "+request, tester.try(s, request, things.endpoint, nil).StatusCode, http.StatusNotFound)
+		expect.Same(t, "a test key's "+request, tester.try(s, request, things.endpoint, nil).StatusCode, http.StatusNotFound)
 	}
-	lacks(t, "a test key's list", tester.get(s.url("/events?mode=live")).body, things.event.String())
+	expect.Lacks(t, "a test key's list", tester.get(s.url("/events?mode=live")).body, things.event.String())
 
 	for _, role := range []webhook.Role{webhook.RolePublisher, webhook.RoleMonitor} {
 		v, a := signIn(client.NewKey{Name: "program", Role: role})
-		same(t, string(role), a.StatusCode, http.StatusForbidden)
-		same(t, string(role)+" is signed in", v.signedIn(s), false)
+		expect.Same(t, string(role), a.StatusCode, http.StatusForbidden)
+		expect.Same(t, string(role)+" is signed in", v.signedIn(s), false)
 	}
 	stranger := newVisitor(t)
-	same(t, "a wrong key", stranger.post(s.url("/sign-in"), url.Values{"key": {"wrong"}}).StatusCode, http.StatusUnauthorized)
+	expect.Same(t, "a wrong key", stranger.post(s.url("/sign-in"), url.Values{"key": {"wrong"}}).StatusCode, http.StatusUnauthorized)
 	for _, request := range append(things.requests(), adminRequests...) {
-		same(t, "a stranger's "+request, stranger.try(s, request, things.endpoint, nil).path(), "/console/sign-in")
+		expect.Same(t, "a stranger's "+request, stranger.try(s, request, things.endpoint, nil).path(), "/console/sign-in")
 	}
 }
 
@@ -146,15 +147,15 @@ func TestALinkWorksOnceAndExpires(t *testing.T) {
 	link, v := s.portalLink(), newVisitor(t)
 	v.ask("HEAD", link, nil, nil)
 	fromMail := "/console/endpoints/" + e.ID.String()
-	same(t, "before signing in", v.get(s.engine.URL()+fromMail).path(), "/console/sign-in")
-	same(t, "where the link lands", v.get(link).Request.URL.RequestURI(), fromMail)
+	expect.Same(t, "before signing in", v.get(s.engine.URL()+fromMail).path(), "/console/sign-in")
+	expect.Same(t, "where the link lands", v.get(link).Request.URL.RequestURI(), fromMail)
 
 	late := newVisitor(t)
-	contains(t, "a second use", late.get(link).body, "has been used or has expired")
+	expect.Contains(t, "a second use", late.get(link).body, "has been used or has expired")
 	brief := rest[webhook.PortalLink](s, "POST", "/v1/accounts/"+string(s.account)+"/portal-links", `{"ttl":"50ms"}`)
 	testbed.Eventually(t, "the link's time to pass", func() bool { return time.Since(brief.ExpiresAt) > 50*time.Millisecond })
-	same(t, "an expired link", late.get(brief.URL).StatusCode, http.StatusUnauthorized)
-	same(t, "signed in by either", late.signedIn(s), false)
+	expect.Same(t, "an expired link", late.get(brief.URL).StatusCode, http.StatusUnauthorized)
+	expect.Same(t, "signed in by either", late.signedIn(s), false)
 }
 
 func TestSessionsEnd(t *testing.T) {
@@ -163,7 +164,7 @@ func TestSessionsEnd(t *testing.T) {
 	admin := newVisitor(t)
 	admin.get(s.adminLink())
 	root, err := url.Parse(s.url("/"))
-	must(t, err)
+	expect.OK(t, err)
 	for way, end := range map[string]func(*visitor, webhook.Key){
 		"signing out":      func(v *visitor, _ webhook.Key) { v.post(s.url("/sign-out"), nil) },
 		"revoking the key": func(_ *visitor, key webhook.Key) { admin.post(s.url("/keys/"+key.ID.String()+"/revoke"), nil) },
@@ -176,9 +177,9 @@ func TestSessionsEnd(t *testing.T) {
 		v, kept := newVisitor(t), newVisitor(t)
 		v.post(s.url("/sign-in"), url.Values{"key": {key.Key}})
 		kept.Jar.SetCookies(root, v.Jar.Cookies(root))
-		same(t, "signed in before "+way, kept.signedIn(s), true)
+		expect.Same(t, "signed in before "+way, kept.signedIn(s), true)
 		end(v, key)
-		same(t, "signed in after "+way, kept.signedIn(s), false)
+		expect.Same(t, "signed in after "+way, kept.signedIn(s), false)
 	}
 }
 
@@ -194,7 +195,7 @@ func TestAnotherSiteCannotActForAVisitor(t *testing.T) {
 	for _, request := range append(things.requests(), append(adminRequests, "POST /sign-in", "POST /sign-out")...) {
 		if strings.HasPrefix(request, "POST") {
 			for _, header := range []http.Header{{"Origin": {s.server.URL}}, {"Origin": {"null"}}, {"Sec-Fetch-Site": {"same-site"}}} {
-				same(t, fmt.Sprint(request, header), v.try(s, request, things.endpoint, header).StatusCode, http.StatusForbidden)
+				expect.Same(t, fmt.Sprint(request, header), v.try(s, request, things.endpoint, header).StatusCode, http.StatusForbidden)
 			}
 		}
 	}
@@ -203,7 +204,7 @@ func TestAnotherSiteCannotActForAVisitor(t *testing.T) {
 	b.open(s.server.URL)
 	b.follow("Win")
 	b.sees("Another site sent this request")
-	same(t, "the audit log", s.audit(), before)
+	expect.Same(t, "the audit log", s.audit(), before)
 }
 
 func TestAResendThatIsPostedManyTimesGoesOnce(t *testing.T) {
@@ -217,11 +218,11 @@ func TestAResendThatIsPostedManyTimesGoesOnce(t *testing.T) {
 		var posts sync.WaitGroup
 		for range 4 {
 			posts.Go(func() {
-				same(t, "status", v.post(s.url("/deliveries/"+things.delivery.String()+"/resend"), url.Values{"once": once[1:]}).StatusCode, http.StatusOK)
+				expect.Same(t, "status", v.post(s.url("/deliveries/"+things.delivery.String()+"/resend"), url.Values{"once": once[1:]}).StatusCode, http.StatusOK)
 			})
 		}
 		posts.Wait()
-		same(t, "deliveries", len(s.deliveries(things.event)), 1+resends)
+		expect.Same(t, "deliveries", len(s.deliveries(things.event)), 1+resends)
 	}
 }
 
@@ -232,12 +233,12 @@ func TestHeadersAndCookiesBehindATLSProxy(t *testing.T) {
 	v := newVisitor(t)
 	v.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	a := v.ask("POST", s.url("/sign-in"), url.Values{"key": {testbed.AdminKey}}, http.Header{"Origin": {public}})
-	contains(t, "the cookie", a.Header.Get("Set-Cookie"), "__Host-barid_session=", "Path=/;", "HttpOnly", "Secure", "SameSite=Lax")
+	expect.Contains(t, "the cookie", a.Header.Get("Set-Cookie"), "__Host-barid_session=", "Path=/;", "HttpOnly", "Secure", "SameSite=Lax")
 
 	a = v.ask("GET", s.url(""), nil, http.Header{"Cookie": {a.Cookies()[0].Name + "=" + a.Cookies()[0].Value}})
-	contains(t, "the overview with no worker", a.body, "Sending has stalled")
+	expect.Contains(t, "the overview with no worker", a.body, "Sending has stalled")
 	policy := a.Header.Get("Content-Security-Policy")
-	contains(t, "the policy", policy, "default-src 'none'", "frame-ancestors 'none'", "form-action 'self'", "base-uri 'none'")
-	lacks(t, "the policy", policy, "unsafe", "http", "*")
-	same(t, "caching", a.Header.Get("Cache-Control"), "no-store")
+	expect.Contains(t, "the policy", policy, "default-src 'none'", "frame-ancestors 'none'", "form-action 'self'", "base-uri 'none'")
+	expect.Lacks(t, "the policy", policy, "unsafe", "http", "*")
+	expect.Same(t, "caching", a.Header.Get("Cache-Control"), "no-store")
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"strings"
 	"sync"
 	"testing"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 )
 
 // startChromium returns the context of a browser that chromedp finds on PATH.
@@ -41,9 +41,9 @@ func newTab(t *testing.T) *tab {
 	b := &tab{t, ctx}
 	b.do(chromedp.EmulateViewport(1280, 800))
 	_, err := chromedp.Call(ctx, emulation.SetTimezoneOverride, emulation.SetTimezoneOverrideParams{TimezoneID: "Africa/Cairo"})
-	must(t, err)
+	expect.OK(t, err)
 	_, err = chromedp.Call(ctx, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
-	must(t, err)
+	expect.OK(t, err)
 
 	var watching sync.WaitGroup
 	messages := chromedp.Console(ctx)
@@ -63,7 +63,7 @@ func newTab(t *testing.T) *tab {
 
 func (b *tab) do(actions ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	must(b.t, chromedp.Do(b.ctx, actions...))
+	expect.OK(b.t, chromedp.Do(b.ctx, actions...))
 }
 
 // tryEval runs a script whose %s stand for strings.
@@ -78,7 +78,7 @@ func tryEval[T any](b *tab, script string, texts ...string) (T, error) {
 func eval[T any](b *tab, script string, texts ...string) T {
 	b.t.Helper()
 	value, err := tryEval[T](b, script, texts...)
-	must(b.t, err)
+	expect.OK(b.t, err)
 	return value
 }
 
@@ -123,7 +123,7 @@ func (b *tab) seesIn(selector string, texts ...string) {
 // lacks looks in the markup, so hidden text counts too.
 func (b *tab) lacks(texts ...string) {
 	b.t.Helper()
-	lacks(b.t, b.address(), eval[string](b, `document.documentElement.outerHTML`), texts...)
+	expect.Lacks(b.t, b.address(), eval[string](b, `document.documentElement.outerHTML`), texts...)
 }
 
 // control finds the first visible element of a kind whose words begin so. An
@@ -179,7 +179,7 @@ func (b *tab) fill(label, text string) {
 func (b *tab) insert(text string) {
 	b.t.Helper()
 	_, err := chromedp.Call(b.ctx, input.InsertText, input.InsertTextParams{Text: text})
-	must(b.t, err)
+	expect.OK(b.t, err)
 }
 
 // search uses the keyboard alone.
@@ -188,7 +188,7 @@ func (b *tab) search(query string) {
 	b.leaveBy(func() {
 		// chromedp.KeyEvent would type the slash even though the page takes it as a shortcut.
 		_, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: "keyDown", Key: "/", Text: "/"})
-		must(b.t, err)
+		expect.OK(b.t, err)
 		b.insert(query)
 		b.do(chromedp.KeyEvent("\r"))
 	})
@@ -207,28 +207,10 @@ func (b *tab) copy(words string) string {
 			Permission: &browser.PermissionDescriptor{Name: name}, Setting: browser.PermissionSettingGranted,
 			BrowserContextID: chromedp.FromContext(b.ctx).BrowserContextID,
 		})
-		must(b.t, err)
+		expect.OK(b.t, err)
 	}
 	eval[string](b, `document.getElementById('toast').textContent = ''`)
 	b.press(words)
 	b.seesIn("#toast", "Copied")
 	return eval[string](b, `navigator.clipboard.readText()`)
-}
-
-func contains(t *testing.T, what, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%s lacks %q:\n%.2000s", what, part, text)
-		}
-	}
-}
-
-func lacks(t *testing.T, what, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if at := strings.Index(text, part); at >= 0 {
-			t.Errorf("%s shows %q, in: %.300s", what, part, text[max(at-100, 0):])
-		}
-	}
 }

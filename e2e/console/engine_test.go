@@ -11,7 +11,6 @@ import (
 	"net/http/cookiejar"
 	"net/url"
 	"os"
-	"reflect"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -20,6 +19,7 @@ import (
 
 	"github.com/barid/barid/api/client"
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 	"github.com/barid/barid/webhook"
 )
 
@@ -73,20 +73,6 @@ func run(m *testing.M) (err error) {
 	return errors.Join(err, shared.Crash())
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func same[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}
-
 // A shop is an account with a server, set up through the REST API.
 type shop struct {
 	t       *testing.T
@@ -100,7 +86,7 @@ var shops atomic.Int64
 
 func newShop(t *testing.T, engine *testbed.Barid) *shop {
 	api, err := client.New(engine.URL(), testbed.AdminKey)
-	must(t, err)
+	expect.OK(t, err)
 	return &shop{t, engine, api, webhook.AccountID(fmt.Sprintf("shop-%d-x", shops.Add(1))), testbed.NewReceiver(t, nil)}
 }
 
@@ -108,7 +94,7 @@ func (s *shop) addEndpoint(n client.NewEndpoint) webhook.Endpoint {
 	s.t.Helper()
 	n.URL = s.server.URL + n.URL
 	e, err := s.api.CreateEndpoint(s.t.Context(), s.account, n)
-	must(s.t, err)
+	expect.OK(s.t, err)
 	return e
 }
 
@@ -116,7 +102,7 @@ func (s *shop) publish(p webhook.Publication) webhook.Receipt {
 	s.t.Helper()
 	p.Account = s.account
 	receipt, err := s.api.Publish(s.t.Context(), p)
-	must(s.t, err)
+	expect.OK(s.t, err)
 	return receipt
 }
 
@@ -132,7 +118,7 @@ func (s *shop) awaitAttempts(id webhook.DeliveryID, n int) {
 	s.t.Helper()
 	testbed.Eventually(s.t, fmt.Sprint(n, " attempts"), func() bool {
 		d, err := s.api.Delivery(s.t.Context(), id)
-		must(s.t, err)
+		expect.OK(s.t, err)
 		return d.AttemptCount >= n
 	})
 }
@@ -140,35 +126,35 @@ func (s *shop) awaitAttempts(id webhook.DeliveryID, n int) {
 func (s *shop) endpoint(id webhook.EndpointID) webhook.Endpoint {
 	s.t.Helper()
 	e, err := s.api.Endpoint(s.t.Context(), id)
-	must(s.t, err)
+	expect.OK(s.t, err)
 	return e
 }
 
 func (s *shop) deliveries(id webhook.EventID) []webhook.Delivery {
 	s.t.Helper()
 	event, err := s.api.Event(s.t.Context(), id)
-	must(s.t, err)
+	expect.OK(s.t, err)
 	return event.Deliveries
 }
 
 func (s *shop) key(n client.NewKey) webhook.Key {
 	s.t.Helper()
 	key, err := s.api.CreateKey(s.t.Context(), n)
-	must(s.t, err)
+	expect.OK(s.t, err)
 	return key
 }
 
 func (s *shop) portalLink() string {
 	s.t.Helper()
 	link, err := s.api.PortalLink(s.t.Context(), s.account)
-	must(s.t, err)
+	expect.OK(s.t, err)
 	return link.URL
 }
 
 func (s *shop) adminLink() string {
 	s.t.Helper()
 	link, err := s.api.ConsoleLink(s.t.Context())
-	must(s.t, err)
+	expect.OK(s.t, err)
 	return link.URL
 }
 
@@ -178,15 +164,15 @@ func (s *shop) url(path string) string { return s.engine.URL() + "/console" + pa
 func rest[T any](s *shop, method, path, body string) (reply T) {
 	s.t.Helper()
 	request, err := http.NewRequestWithContext(s.t.Context(), method, s.engine.URL()+path, strings.NewReader(body))
-	must(s.t, err)
+	expect.OK(s.t, err)
 	request.Header = http.Header{"Authorization": {"Bearer " + testbed.AdminKey}, "Content-Type": {"application/json"}}
 	response, err := http.DefaultClient.Do(request)
-	must(s.t, err)
+	expect.OK(s.t, err)
 	defer response.Body.Close()
 	if response.StatusCode/100 != 2 {
 		s.t.Fatalf("%s %s: %s", method, path, response.Status)
 	}
-	must(s.t, json.NewDecoder(response.Body).Decode(&reply))
+	expect.OK(s.t, json.NewDecoder(response.Body).Decode(&reply))
 	return reply
 }
 
@@ -212,23 +198,23 @@ func (a answer) path() string { return a.Request.URL.Path }
 
 func newVisitor(t *testing.T) *visitor {
 	jar, err := cookiejar.New(nil)
-	must(t, err)
+	expect.OK(t, err)
 	return &visitor{t, http.Client{Jar: jar, Timeout: testbed.Patience}}
 }
 
 func (v *visitor) ask(method, address string, form url.Values, header http.Header) answer {
 	v.t.Helper()
 	request, err := http.NewRequestWithContext(v.t.Context(), method, address, strings.NewReader(form.Encode()))
-	must(v.t, err)
+	expect.OK(v.t, err)
 	if header != nil {
 		request.Header = header
 	}
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	response, err := v.Do(request)
-	must(v.t, err)
+	expect.OK(v.t, err)
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
-	must(v.t, err)
+	expect.OK(v.t, err)
 	return answer{response, string(body)}
 }
 

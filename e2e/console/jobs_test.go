@@ -11,6 +11,7 @@ import (
 
 	"github.com/barid/barid/api/client"
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 	"github.com/barid/barid/webhook"
 )
 
@@ -48,10 +49,10 @@ func TestSupportFindsAnOrderAndResendsItOnce(t *testing.T) {
 	b.press("Attempt 2")
 	sent := s.server.Requests()[1]
 	b.seesIn("details[open]", "500 Internal Server Error", "no such column: paid_at", sent.Header.Get("XPay-Signature"))
-	same(t, "the request's body", b.text("details[open] .request-body"), string(sent.Body))
+	expect.Same(t, "the request's body", b.text("details[open] .request-body"), string(sent.Body))
 	b.seesIn("#payload", `"z": 7615917337495251231, "a": 10.10,`)
 	b.press("Exact bytes")
-	same(t, "the payload", b.text("pre.exact"), payload)
+	expect.Same(t, "the payload", b.text("pre.exact"), payload)
 	b.lacks(string(e.Secret), "in-a-header")
 
 	release := make(chan struct{})
@@ -66,15 +67,35 @@ func TestSupportFindsAnOrderAndResendsItOnce(t *testing.T) {
 	b.seesIn("#verdict", "Delivered", "by a resend")
 	b.seesIn("#timelines", "Resend 200 OK", "a resend does not stop the retries")
 	b.seesIn("details[open]", "Attempt 1") // What was being read stays open.
-	same(t, "the page was never reloaded", eval[bool](b, `window.neverReloaded === true`), true)
-	same(t, "deliveries", len(s.deliveries(paid.ID)), 2)
-	same(t, "requests", s.server.Count(), 3)
+	expect.Same(t, "the page was never reloaded", eval[bool](b, `window.neverReloaded === true`), true)
+	expect.Same(t, "deliveries", len(s.deliveries(paid.ID)), 2)
+	expect.Same(t, "requests", s.server.Count(), 3)
 	record := s.audit()[0]
-	same(t, "audit", []string{record.Actor, string(record.Action), record.Reason}, []string{"support desk", "delivery.resend", "ticket 7781"})
+	expect.Same(t, "audit", []string{record.Actor, string(record.Action), record.Reason}, []string{"support desk", "delivery.resend", "ticket 7781"})
 
 	summary := b.copy("Copy summary")
-	contains(t, "the summary", summary, paid.ID.String(), "order: "+order, "Delivered to", "500 Internal Server Error", "200 OK")
-	lacks(t, "the summary", summary, string(e.Secret), "in-the-query", "in-a-header", "ends-4242", "paid_at", "v1=")
+	expect.Contains(t, "the summary", summary, paid.ID.String(), "order: "+order, "Delivered to", "500 Internal Server Error", "200 OK")
+	expect.Lacks(t, "the summary", summary, string(e.Secret), "in-the-query", "in-a-header", "ends-4242", "paid_at", "v1=")
+}
+
+func TestSupportWidensAFilterAndResendsWhatAColleagueSent(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, shared)
+	paid := s.pay(webhook.Live, "early")
+	e := s.addEndpoint(client.NewEndpoint{URL: "/hooks", Mode: webhook.Live})
+
+	b := supportTab(s)
+	b.open(s.url("/events?undelivered=true&endpoint=" + e.ID.String() + "&account=" + string(s.account)))
+	eval[string](b, `document.querySelector('[name=undelivered]').value = ''`)
+	b.follow("Filter")
+	b.sees("early")
+
+	b.open(s.url("/events/" + paid.ID.String()))
+	rest[webhook.Delivery](s, http.MethodPost, "/v1/events/"+paid.ID.String()+"/send", `{"endpoint":"`+e.ID.String()+`"}`)
+	b.seesIn("#timelines", "200 OK")
+	b.press("Resend")
+	b.press("Resend now")
+	s.server.Wait(t, 2)
 }
 
 // awaitDisabled has an endpoint fail a whole schedule, and miss n events in all.
@@ -117,7 +138,7 @@ func TestSupportRecoversAWeekend(t *testing.T) {
 	before := s.server.Count()
 	var stubborn webhook.EventID
 	for event, err := range s.api.Events(t.Context(), client.EventFilter{Reference: "weekend-3"}) {
-		must(t, err)
+		expect.OK(t, err)
 		stubborn = event.ID
 	}
 	release := make(chan struct{})
@@ -130,13 +151,13 @@ func TestSupportRecoversAWeekend(t *testing.T) {
 	b.follow("Preview a recovery")
 	b.sees("12 events would be resent")
 	b.press("Backfill")
-	lacks(t, "a preview whose form has changed", b.text("main"), "Start recovery")
+	expect.Lacks(t, "a preview whose form has changed", b.text("main"), "Start recovery")
 	b.follow("Update the preview")
 	b.sees("12 events would be resent", "with backfill")
-	same(t, "requests made by the preview", s.server.Count(), before)
+	expect.Same(t, "requests made by the preview", s.server.Count(), before)
 	b.press("Start recovery")
 	b.seesIn("#progress", "11 of 12 events resent", "Running")
-	same(t, "the bar", eval[float64](b, `document.querySelector('progress').position`), 11.0/12)
+	expect.Same(t, "the bar", eval[float64](b, `document.querySelector('progress').position`), 11.0/12)
 	close(release)
 	b.seesIn("#outcome", "1 undelivered")
 	b.seesIn("#rest", "weekend-3")
@@ -146,7 +167,7 @@ func TestSupportRecoversAWeekend(t *testing.T) {
 	b.sees("1 event would be resent")
 	b.press("Start recovery")
 	b.seesIn("#outcome", "0 undelivered")
-	same(t, "resends", s.server.Count()-before, missed+1)
+	expect.Same(t, "resends", s.server.Count()-before, missed+1)
 
 	b.follow("Overview")
 	b.sees("Nothing needs attention")
@@ -172,8 +193,8 @@ func TestAMerchantRunsAnEndpointFromAPortalLink(t *testing.T) {
 	b.open(strings.Replace(dashboard.URL, "127.0.0.1", "localhost", 1))
 	b.follow("Webhook settings")
 	b.sees("No live endpoints yet")
-	same(t, "the address", b.address(), s.url("/endpoints"))
-	same(t, "cookies that scripts can read", eval[string](b, `document.cookie`), "")
+	expect.Same(t, "the address", b.address(), s.url("/endpoints"))
+	expect.Same(t, "cookies that scripts can read", eval[string](b, `document.cookie`), "")
 
 	b.follow("Add endpoint")
 	b.fill("URL", "ftp://shop.example")
@@ -191,14 +212,14 @@ func TestAMerchantRunsAnEndpointFromAPortalLink(t *testing.T) {
 	b.lacks(first)
 	var e webhook.Endpoint
 	for found, err := range s.api.Endpoints(t.Context(), s.account, "") {
-		must(t, err)
+		expect.OK(t, err)
 		e = found
 	}
-	same(t, "event types", e.EventTypes, []webhook.TypePattern{"payment.succeeded"})
+	expect.Same(t, "event types", e.EventTypes, []webhook.TypePattern{"payment.succeeded"})
 	lastSignedWith := func(secret string) {
 		t.Helper()
 		last := s.server.Requests()[s.server.Count()-1]
-		must(t, stripe.ValidatePayload(last.Body, last.Header.Get("XPay-Signature"), secret))
+		expect.OK(t, stripe.ValidatePayload(last.Body, last.Header.Get("XPay-Signature"), secret))
 	}
 
 	b.press("Send test event")
@@ -206,20 +227,20 @@ func TestAMerchantRunsAnEndpointFromAPortalLink(t *testing.T) {
 	b.seesIn("#result", "got through")
 	lastSignedWith(first)
 	b.follow("Inspect the request")
-	same(t, "the bytes shown", b.text("details[open] .request-body"), string(s.server.Requests()[0].Body))
-	same(t, "the bytes downloaded", eval[string](b, `fetch(document.querySelector('a[download]').href).then((r) => r.text())`), string(s.server.Requests()[0].Body))
+	expect.Same(t, "the bytes shown", b.text("details[open] .request-body"), string(s.server.Requests()[0].Body))
+	expect.Same(t, "the bytes downloaded", eval[string](b, `fetch(document.querySelector('a[download]').href).then((r) => r.text())`), string(s.server.Requests()[0].Body))
 
 	b.open(page)
 	b.press("Rotate secret")
 	b.press("Rotate now")
-	b.sees("Copy the signing secret now", "The previous secret stays valid until")
+	b.sees("Copy the signing secret now", "Both secrets sign until")
 	second := b.copy("Copy")
-	same(t, "the secret changed", second != first, true)
+	expect.Same(t, "the secret changed", second != first, true)
 
 	b.follow("Account")
 	b.press("Mute failure mail")
 	b.sees("Unmute failure mail")
-	same(t, "muted", rest[webhook.Account](s, "GET", "/v1/accounts/"+string(s.account), "").MuteFailureEmails, true)
+	expect.Same(t, "muted", rest[webhook.Account](s, "GET", "/v1/accounts/"+string(s.account), "").MuteFailureEmails, true)
 
 	s.server.Handle(answering(503, ""))
 	s.awaitDisabled(e.ID, 3)

@@ -8,6 +8,7 @@ import (
 	"github.com/oauth2-proxy/mockoidc"
 
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 )
 
 func oidcSettings() testbed.Settings {
@@ -28,7 +29,7 @@ func TestSingleSignOn(t *testing.T) {
 		b.open(s.url("/keys"))
 		b.follow("Continue with single sign-on")
 		b.seesIn(".foot", "oncall@platform.example", "Admin")
-		same(t, "the address", b.address(), s.url("/keys"))
+		expect.Same(t, "the address", b.address(), s.url("/keys"))
 	})
 
 	for name, c := range map[string]struct {
@@ -45,8 +46,8 @@ func TestSingleSignOn(t *testing.T) {
 			c.user.Subject = name
 			provider.QueueUser(&c.user)
 			v := newVisitor(t)
-			contains(t, "the page", v.get(s.url("/oidc/start")).body, c.want)
-			same(t, "signed in", v.signedIn(s), c.want == "<small>Support")
+			expect.Contains(t, "the page", v.get(s.url("/oidc/start")).body, c.want)
+			expect.Same(t, "signed in", v.signedIn(s), c.want == "<small>Support")
 		})
 	}
 
@@ -56,9 +57,9 @@ func TestSingleSignOn(t *testing.T) {
 		v.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 		defer func() { v.CheckRedirect = nil }()
 		authorize, err := v.get(s.url("/oidc/start")).Location()
-		must(v.t, err)
+		expect.OK(v.t, err)
 		query := authorize.Query()
-		same(v.t, "PKCE", query.Get("code_challenge_method"), "S256")
+		expect.Same(v.t, "PKCE", query.Get("code_challenge_method"), "S256")
 		change(query)
 		authorize.RawQuery = query.Encode()
 		return v.get(authorize.String()).Header.Get("Location")
@@ -66,16 +67,16 @@ func TestSingleSignOn(t *testing.T) {
 	t.Run("an answer works only in the browser that asked", func(t *testing.T) {
 		asker, other := newVisitor(t), newVisitor(t)
 		callback := begin(asker, func(url.Values) {})
-		same(t, "in another browser", other.get(callback).StatusCode, http.StatusUnauthorized)
-		same(t, "in the one that asked", asker.get(callback).path(), "/console")
-		same(t, "a second time", asker.get(callback).StatusCode, http.StatusUnauthorized)
+		expect.Same(t, "in another browser", other.get(callback).StatusCode, http.StatusUnauthorized)
+		expect.Same(t, "in the one that asked", asker.get(callback).path(), "/console")
+		expect.Same(t, "a second time", asker.get(callback).StatusCode, http.StatusUnauthorized)
 	})
 	for _, parameter := range []string{"state", "nonce", "code_challenge"} {
 		t.Run("another "+parameter, func(t *testing.T) {
 			v := newVisitor(t)
 			a := v.get(begin(v, func(query url.Values) { query.Set(parameter, "another") }))
-			contains(t, "the page", a.body, `role="alert"`)
-			same(t, "signed in", v.signedIn(s), false)
+			expect.Contains(t, "the page", a.body, `role="alert"`)
+			expect.Same(t, "signed in", v.signedIn(s), false)
 		})
 	}
 }
@@ -85,7 +86,7 @@ func TestKeysWorkWhileTheProviderIsDown(t *testing.T) {
 	down := testbed.NewReceiver(t, testbed.Statuses(503))
 	s := newShop(t, testbed.NewBarid(t, testbed.RoleAll, testbed.Embedded(t).With(oidcSettings()).With(testbed.Settings{"oidc.issuer": down.URL})))
 	v := newVisitor(t)
-	contains(t, "the page", v.get(s.url("/oidc/start")).body, "try again, or use a key")
+	expect.Contains(t, "the page", v.get(s.url("/oidc/start")).body, "try again, or use a key")
 	v.post(s.url("/sign-in"), url.Values{"key": {testbed.AdminKey}})
-	same(t, "signed in", v.signedIn(s), true)
+	expect.Same(t, "signed in", v.signedIn(s), true)
 }

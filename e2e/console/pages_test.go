@@ -11,6 +11,7 @@ import (
 
 	"github.com/barid/barid/api/client"
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 	"github.com/barid/barid/webhook"
 )
 
@@ -26,11 +27,11 @@ func TestSearchLeadsToWhatAnIDNames(t *testing.T) {
 		" " + things.event.String() + " ": event, things.delivery.String(): event,
 		things.endpoint.ID.String(): endpoint, things.endpoint.URL: endpoint, things.recovery.String(): endpoint,
 	} {
-		same(t, query, v.get(s.url("/search?q="+url.QueryEscape(query))).path(), want)
+		expect.Same(t, query, v.get(s.url("/search?q="+url.QueryEscape(query))).path(), want)
 	}
 	inTest := s.pay(webhook.Test, order)
-	contains(t, "an order in both modes", v.get(s.url("/search?q="+order)).body, event, inTest.ID.String())
-	contains(t, "an account", v.get(s.url("/search?q="+string(s.account))).body, "/console/accounts/"+string(s.account), endpoint)
+	expect.Contains(t, "an order in both modes", v.get(s.url("/search?q="+order)).body, event, inTest.ID.String())
+	expect.Contains(t, "an account", v.get(s.url("/search?q="+string(s.account))).body, "/console/accounts/"+string(s.account), endpoint)
 }
 
 func TestEventFiltersAndPagesLiveInTheAddress(t *testing.T) {
@@ -54,9 +55,9 @@ func TestEventFiltersAndPagesLiveInTheAddress(t *testing.T) {
 			body := v.get(s.engine.URL() + html.UnescapeString(next[1])).body
 			rows, next = rows+strings.Count(body, `href="/console/events/evt_`), older.FindStringSubmatch(body)
 		}
-		same(t, "events for "+query, rows, want)
+		expect.Same(t, "events for "+query, rows, want)
 	}
-	contains(t, "a bad time", v.get(s.url("/events?since=friday")).body, "Since: must be a time")
+	expect.Contains(t, "a bad time", v.get(s.url("/events?since=friday")).body, "Since: must be a time")
 }
 
 func TestEditingAnEndpointKeepsWhatTheFormCannotShow(t *testing.T) {
@@ -67,7 +68,7 @@ func TestEditingAnEndpointKeepsWhatTheFormCannotShow(t *testing.T) {
 		URL: strings.Replace(s.server.URL, "//", "//user:hunter2@", 1), Mode: webhook.Test, EventTypes: types,
 		Headers: map[string]string{"X-Api-Key": "unseen-value"}, RateLimit: 7,
 	})
-	must(t, err)
+	expect.OK(t, err)
 	b := newTab(t)
 	b.open(s.portalLink())
 	b.follow("Test")
@@ -79,8 +80,8 @@ func TestEditingAnEndpointKeepsWhatTheFormCannotShow(t *testing.T) {
 	b.press("Save changes")
 	b.seesIn("#heading", "Staging")
 	saved := s.endpoint(e.ID)
-	same(t, "event types", saved.EventTypes, types)
-	same(t, "the rate limit", saved.RateLimit, new(7))
+	expect.Same(t, "event types", saved.EventTypes, types)
+	expect.Same(t, "the rate limit", saved.RateLimit, new(7))
 
 	b.press("Send test event")
 	b.press("Send your own event")
@@ -88,8 +89,8 @@ func TestEditingAnEndpointKeepsWhatTheFormCannotShow(t *testing.T) {
 	b.fill("Payload", payload)
 	b.press("Send now")
 	sent := s.server.Wait(t, 1)[0]
-	contains(t, "the body", string(sent.Body), "charge.refunded", payload)
-	same(t, "credentials", []string{sent.Header.Get("X-Api-Key"), sent.Header.Get("Authorization")}, []string{"unseen-value", "Basic dXNlcjpodW50ZXIy"})
+	expect.Contains(t, "the body", string(sent.Body), "charge.refunded", payload)
+	expect.Same(t, "credentials", []string{sent.Header.Get("X-Api-Key"), sent.Header.Get("Authorization")}, []string{"unseen-value", "Basic dXNlcjpodW50ZXIy"})
 
 	b.seesIn("#result", "got through")
 	b.press("Delete")
@@ -107,10 +108,10 @@ func TestALongPayloadIsCutOnThePageAndWholeInTheDownload(t *testing.T) {
 	v.get(s.portalLink())
 	event := s.url("/events/" + paid.ID.String())
 	page := v.post(event+"/send", url.Values{"endpoint": {late.ID.String()}}).body
-	contains(t, "the page", page, "of 600,011 bytes")
-	same(t, "the page is under 128 KiB", len(page) < 128<<10, true)
-	same(t, "the payload is whole", v.get(event+"/body").body == long, true)
-	same(t, "the request is whole", v.get(event+"/body?endpoint="+late.ID.String()).body == string(s.server.Wait(t, 1)[0].Body), true)
+	expect.Contains(t, "the page", page, "of 600,011 bytes")
+	expect.Same(t, "the page is under 128 KiB", len(page) < 128<<10, true)
+	expect.Same(t, "the payload is whole", v.get(event+"/body").body == long, true)
+	expect.Same(t, "the request is whole", v.get(event+"/body?endpoint="+late.ID.String()).body == string(s.server.Wait(t, 1)[0].Body), true)
 }
 
 func TestAnAdminPausesMakesKeysAndSeesAnOutage(t *testing.T) {
@@ -130,10 +131,10 @@ func TestAnAdminPausesMakesKeysAndSeesAnOutage(t *testing.T) {
 	b.press("Create now")
 	b.sees("Copy the key now")
 	publisher, err := client.New(s.engine.URL(), b.copy("Copy"))
-	must(t, err)
+	expect.OK(t, err)
 	s.addEndpoint(client.NewEndpoint{Mode: webhook.Live})
 	paid, err := publisher.Publish(t.Context(), webhook.Publication{Account: s.account, Mode: webhook.Live, Type: "payment.succeeded", Payload: []byte(payload)})
-	must(t, err)
+	expect.OK(t, err)
 	b.search(paid.ID.String())
 	b.sees("Waits for sending to be resumed")
 
@@ -148,7 +149,7 @@ func TestAnAdminPausesMakesKeysAndSeesAnOutage(t *testing.T) {
 	b.open(s.url("/accounts/" + string(s.account)))
 	b.press("Make a portal link")
 	b.sees("Copy the portal link now")
-	contains(t, "the portal", newVisitor(t).get(b.text("#secret")).body, "Merchant portal")
+	expect.Contains(t, "the portal", newVisitor(t).get(b.text("#secret")).body, "Merchant portal")
 
 	b.follow("Overview")
 	b.press("Pause sending")
@@ -156,5 +157,5 @@ func TestAnAdminPausesMakesKeysAndSeesAnOutage(t *testing.T) {
 	s.engine.Kill()
 	b.press("Pause everything")
 	b.sees("No answer came from the server", "This page is not being updated")
-	same(t, "the input", eval[string](b, `document.querySelector('dialog[open] input').value`), "typed before the outage")
+	expect.Same(t, "the input", eval[string](b, `document.querySelector('dialog[open] input').value`), "typed before the outage")
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/barid/barid/api/client"
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 	"github.com/barid/barid/webhook"
 )
 
@@ -35,7 +36,7 @@ func TestHostileTextStaysTextOnEveryPage(t *testing.T) {
 	_, err := s.api.PutAccount(ctx, s.account, client.AccountChange{
 		Name: new(hostile("name")), Members: []webhook.Member{{Email: "o'{{.}}&lt@shop.example", Role: "owner"}},
 	})
-	must(t, err)
+	expect.OK(t, err)
 	target := "/hooks?" + strings.ReplaceAll(hostile("url"), " ", "/")
 	e := s.addEndpoint(client.NewEndpoint{URL: target, Mode: webhook.Live, Profile: "patient", Description: hostile("description") + override})
 	quoted := strings.ReplaceAll(hostile("payload"), `"`, `\"`)
@@ -46,7 +47,7 @@ func TestHostileTextStaysTextOnEveryPage(t *testing.T) {
 	})
 	s.awaitAttempts(paid.Deliveries[0].ID, 2)
 	recovery, err := s.api.Recover(ctx, e.ID, client.RecoveryPlan{Since: time.Now().Add(-time.Hour), Reason: hostile("reason")})
-	must(t, err)
+	expect.OK(t, err)
 	testbed.Eventually(t, "the recovery to end", func() bool {
 		r, err := s.api.Recovery(ctx, recovery.ID)
 		return err == nil && r.Status != webhook.RecoveryRunning
@@ -83,14 +84,14 @@ func TestHostileTextStaysTextOnEveryPage(t *testing.T) {
 	} {
 		b.open(s.url(path))
 		eval[int](b, `[...document.querySelectorAll('details')].map((d) => d.open = true).length`)
-		contains(t, path, b.text("main"), shown...)
+		expect.Contains(t, path, b.text("main"), shown...)
 		b.lacks(override)
-		same(t, path+": planted elements", eval[int](b, `document.querySelectorAll('.planted, body script').length`), 0)
+		expect.Same(t, path+": planted elements", eval[int](b, `document.querySelectorAll('.planted, body script').length`), 0)
 		for _, width := range []int64{800, 360} {
 			b.do(chromedp.EmulateViewport(width, 740))
-			same(t, fmt.Sprint(path, ": too wide for ", width), eval[[]string](b, overflowing), []string{})
+			expect.Same(t, fmt.Sprint(path, ": too wide for ", width), eval[[]string](b, overflowing), []string{})
 		}
-		same(t, path+": controls with no name", eval[[]string](b, unnamedControls), []string{})
+		expect.Same(t, path+": controls with no name", eval[[]string](b, unnamedControls), []string{})
 	}
 
 	// The script must not undo that when it shows a refusal, or a new page.
@@ -103,7 +104,7 @@ func TestHostileTextStaysTextOnEveryPage(t *testing.T) {
 	b.press("Save changes")
 	b.seesIn("main table", "dev@shop.example")
 	b.seesIn("h1", hostile("name"))
-	same(t, "planted elements", eval[int](b, `document.querySelectorAll('.planted').length`), 0)
+	expect.Same(t, "planted elements", eval[int](b, `document.querySelectorAll('.planted').length`), 0)
 }
 
 const overflowing = `[...document.querySelectorAll('html, .card')].filter((e) => e.scrollWidth > e.clientWidth).map((e) => e.cloneNode().outerHTML)`
@@ -116,22 +117,22 @@ func TestArabicReadsRightToLeftAndTimesAreLocal(t *testing.T) {
 	s := newShop(t, shared)
 	const name, item = "مخبز الشام 2!", "كعك بالسمسم."
 	_, err := s.api.PutAccount(t.Context(), s.account, client.AccountChange{Name: new(name)})
-	must(t, err)
+	expect.OK(t, err)
 	paid := s.publish(webhook.Publication{Mode: webhook.Live, Type: "payment.succeeded", Payload: []byte(`{"item":"` + item + `"}`)})
 	const direction = `getComputedStyle([...document.querySelectorAll('main *')].findLast((e) => e.textContent === %s)).direction`
 
 	b := newTab(t)
 	b.open(s.portalLink())
 	b.follow("Account")
-	same(t, "the name's direction", eval[string](b, direction, name), "rtl")
+	expect.Same(t, "the name's direction", eval[string](b, direction, name), "rtl")
 	b.search(paid.ID.String())
-	same(t, "the direction in a payload", eval[string](b, direction, item), "rtl")
+	expect.Same(t, "the direction in a payload", eval[string](b, direction, item), "rtl")
 
 	cairo, err := time.LoadLocation("Africa/Cairo")
-	must(t, err)
+	expect.OK(t, err)
 	created := webhook.IDTime(paid.ID)
-	contains(t, "the time", b.text("aside time"), created.In(cairo).Format(time.TimeOnly))
+	expect.Contains(t, "the time", b.text("aside time"), created.In(cairo).Format(time.TimeOnly))
 	b.press("Times in UTC")
 	b.follow("Events")
-	contains(t, "the time in UTC", b.text("main time"), created.Format(time.TimeOnly))
+	expect.Contains(t, "the time in UTC", b.text("main time"), created.Format(time.TimeOnly))
 }

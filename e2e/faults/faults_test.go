@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/barid/barid/e2e/testbed/expect"
 	"github.com/barid/barid/webhook"
 )
 
@@ -105,7 +106,7 @@ func TestHostileReceiversHarmOnlyThemselves(t *testing.T) {
 			r := newRig(t, on, plan{}, *seed)
 			swamped := r.addMerchant("swamped", webhook.Qvard, always(hang))
 			r.publisher.accounts = []webhook.AccountID{"swamped"}
-			must(t, r.publisher.insist(t.Context(), 0, r.publisher.reserve(backlog), backlog))
+			expect.OK(t, r.publisher.insist(t.Context(), 0, r.publisher.reserve(backlog), backlog))
 
 			r.addUsualMerchants()
 			for _, a := range []answer{hang, dripHead, acceptThenDrip, reset, redirect, badCertificate} {

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 	"github.com/barid/barid/webhook"
 )
 
@@ -32,13 +33,13 @@ func holdOnTheWire(r *rig) (held func() bool, release func()) {
 // holdInItsCommit stops the event after its last statement, as a slow disk would.
 func holdInItsCommit(r *rig) (held func() bool, release func()) {
 	conn, err := r.db.Conn(r.t.Context())
-	must(r.t, err)
+	expect.OK(r.t, err)
 	_, err = conn.ExecContext(r.t.Context(), `
 		CREATE FUNCTION linger() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NULL; END';
 		CREATE CONSTRAINT TRIGGER linger AFTER INSERT ON events INITIALLY DEFERRED
 			FOR EACH ROW WHEN (NEW.idempotency_key = 'key-0') EXECUTE FUNCTION linger();
 		SELECT pg_advisory_lock(1)`)
-	must(r.t, err)
+	expect.OK(r.t, err)
 	return func() bool { return r.lockWaiters() > 0 }, func() {
 		defer conn.Close()
 		_, _ = conn.ExecContext(r.t.Context(), `SELECT pg_advisory_unlock(1)`) // if this fails, so does the publish
@@ -47,7 +48,7 @@ func holdInItsCommit(r *rig) (held func() bool, release func()) {
 
 func (r *rig) lockWaiters() int64 {
 	n, err := r.db.number(r.t.Context(), `SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'`)
-	must(r.t, err)
+	expect.OK(r.t, err)
 	return n
 }
 
@@ -61,7 +62,7 @@ func TestFeedReturnsAnEventThatCommitsAfterALaterOne(t *testing.T) {
 			r.publisher.accounts = []webhook.AccountID{"shop"}
 			a, b := r.publisher.reserve(1), r.publisher.reserve(1)
 			// The first events of a type wait for each other, so neither may be one.
-			must(t, r.publisher.insist(t.Context(), 0, r.publisher.reserve(1), 1))
+			expect.OK(t, r.publisher.insist(t.Context(), 0, r.publisher.reserve(1), 1))
 			var read []webhook.EventID
 			feed := r.publisher.nodes[1].Feed("shop", webhook.Live, "now")
 			poll := func() error {
@@ -73,7 +74,7 @@ func TestFeedReturnsAnEventThatCommitsAfterALaterOne(t *testing.T) {
 				}
 				return nil
 			}
-			must(t, poll())
+			expect.OK(t, poll())
 
 			held, release := hold(r)
 			release = sync.OnceFunc(release)
@@ -81,7 +82,7 @@ func TestFeedReturnsAnEventThatCommitsAfterALaterOne(t *testing.T) {
 			var calls errgroup.Group
 			calls.Go(func() error { return r.publisher.insist(t.Context(), 0, a, 1) })
 			r.await("A to be held", held)
-			must(t, r.publisher.insist(t.Context(), 1, b, 1))
+			expect.OK(t, r.publisher.insist(t.Context(), 1, b, 1))
 
 			var passedB atomic.Bool
 			calls.Go(func() (err error) {
@@ -93,10 +94,10 @@ func TestFeedReturnsAnEventThatCommitsAfterALaterOne(t *testing.T) {
 			})
 			r.await("the feed to return B, or to wait for A", func() bool { return passedB.Load() || r.lockWaiters() > 1 })
 			release()
-			must(t, calls.Wait())
+			expect.OK(t, calls.Wait())
 
 			r.await("the feed to return both", func() bool {
-				must(t, poll())
+				expect.OK(t, poll())
 				return len(read) >= 2
 			})
 			want := []webhook.EventID{r.ledger.acks[a].event, r.ledger.acks[b].event}

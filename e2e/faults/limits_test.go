@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/barid/barid/api/client"
+	"github.com/barid/barid/e2e/testbed/expect"
 	"github.com/barid/barid/webhook"
 )
 
@@ -18,7 +19,7 @@ func TestCapAndRateHoldWhenTheSchedulerIsKilled(t *testing.T) {
 	r.change(paced, client.EndpointChange{RateLimit: new(client.Limit(rate))})
 	r.publisher.accounts = []webhook.AccountID{"shop"}
 	scheduler := r.awaitScheduler()
-	must(t, r.publisher.insist(t.Context(), 0, r.publisher.reserve(backlog), backlog))
+	expect.OK(t, r.publisher.insist(t.Context(), 0, r.publisher.reserve(backlog), backlog))
 	r.await("the backlogs to move", func() bool { return r.arrived() >= progress })
 
 	var vacant moment // the last time that surely nobody was the scheduler
@@ -34,7 +35,7 @@ func TestCapAndRateHoldWhenTheSchedulerIsKilled(t *testing.T) {
 			}
 			return found
 		})
-		must(t, scheduler.Restart())
+		expect.OK(t, scheduler.Restart())
 	}})
 	r.report("Barid: the scheduler killed under a cap and a rate")
 
@@ -60,5 +61,5 @@ func TestCapAndRateHoldWhenTheSchedulerIsKilled(t *testing.T) {
 
 func (r *rig) change(m *merchant, c client.EndpointChange) {
 	_, err := r.admin.UpdateEndpoint(r.t.Context(), m.id, c)
-	must(r.t, err)
+	expect.OK(r.t, err)
 }

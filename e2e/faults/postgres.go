@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 )
 
 var (
@@ -25,18 +26,18 @@ var (
 
 func (r *rig) killPostgres() {
 	r.dawdle()
-	must(r.t, r.postgres.Kill())
+	expect.OK(r.t, r.postgres.Kill())
 	r.awaitRefusal()
 	r.awaitDatabaseDown()
-	must(r.t, r.postgres.Restart())
+	expect.OK(r.t, r.postgres.Restart())
 }
 
 func (r *rig) freezePostgres() {
 	r.dawdle()
-	must(r.t, r.postgres.Signal(syscall.SIGSTOP))
+	expect.OK(r.t, r.postgres.Signal(syscall.SIGSTOP))
 	r.awaitRefusal()
 	r.awaitDatabaseDown()
-	must(r.t, r.postgres.Signal(syscall.SIGCONT))
+	expect.OK(r.t, r.postgres.Signal(syscall.SIGCONT))
 }
 
 func (r *rig) cutSessions() {
@@ -105,7 +106,7 @@ func (r *rig) migrateTogether() {
 			return n.Stop()
 		})
 	}
-	must(r.t, starts.Wait())
+	expect.OK(r.t, starts.Wait())
 	if come.Load() < nodes {
 		r.t.Fatal("the nodes did not meet at the migration lock")
 	}
@@ -119,9 +120,9 @@ func (r *rig) skewClock(skew time.Duration) {
 		"LD_PRELOAD=" + r.tool("faketime", "-f", offset, "printenv", "LD_PRELOAD"),
 		"FAKETIME=" + offset, "FAKETIME_DONT_FAKE_MONOTONIC=1",
 	}
-	must(r.t, r.postgres.Restart())
+	expect.OK(r.t, r.postgres.Restart())
 	var now time.Time
-	must(r.t, r.db.QueryRowContext(r.t.Context(), `SELECT clock_timestamp()`).Scan(&now))
+	expect.OK(r.t, r.db.QueryRowContext(r.t.Context(), `SELECT clock_timestamp()`).Scan(&now))
 	if got := time.Until(now).Round(time.Hour); got != skew {
 		r.t.Fatalf("the database's clock is off by %s, want %s", got, skew)
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 )
 
 var (
@@ -37,7 +38,7 @@ func (r *rig) killNodes() {
 	victims := r.victims()
 	for i := range kills {
 		r.dawdle()
-		must(r.t, victims[i%len(victims)].Restart())
+		expect.OK(r.t, victims[i%len(victims)].Restart())
 	}
 }
 
@@ -45,19 +46,19 @@ func (r *rig) killNodes() {
 func (r *rig) killForGood(n node) {
 	n.Kill()
 	r.leaveToTheOthers()
-	must(r.t, n.Restart())
+	expect.OK(r.t, n.Restart())
 }
 
 // freeze stops a worker past its leases, and until any other has done its
 // work. It wakes up with answers that it has not read, and timers long past.
 func (r *rig) freeze(n node) {
-	must(r.t, n.Signal(syscall.SIGSTOP))
+	expect.OK(r.t, n.Signal(syscall.SIGSTOP))
 	thaw := time.Now().Add(claimLease + time.Second)
 	if r.setup == production {
 		r.leaveToTheOthers()
 	}
 	time.Sleep(time.Until(thaw))
-	must(r.t, n.Signal(syscall.SIGCONT))
+	expect.OK(r.t, n.Signal(syscall.SIGCONT))
 }
 
 func (r *rig) rollingRestart() {
@@ -66,8 +67,8 @@ func (r *rig) rollingRestart() {
 		if n.role != testbed.RoleAPI {
 			r.awaitBusy(n)
 		}
-		must(r.t, n.Stop())
-		must(r.t, n.Restart())
+		expect.OK(r.t, n.Stop())
+		expect.OK(r.t, n.Restart())
 	}
 }
 
@@ -78,11 +79,11 @@ func (r *rig) longStop() {
 		return err == nil && n > 0
 	})
 	for _, n := range r.nodes {
-		must(r.t, n.Stop())
+		expect.OK(r.t, n.Stop())
 	}
 	time.Sleep(2 * r.ledger.gaps[0])
 	for _, n := range r.nodes {
-		must(r.t, n.Restart())
+		expect.OK(r.t, n.Restart())
 	}
 }
 

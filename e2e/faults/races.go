@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/barid/barid/e2e/testbed/expect"
 	"github.com/barid/barid/webhook"
 )
 
@@ -21,7 +22,7 @@ func (r *rig) raceChanges() {
 		r.rotate(first)
 		r.rotate(second)
 		for back := range progress {
-			must(r.t, r.resend(r.receipt(func(n int) int { return n - 1 - back })))
+			expect.OK(r.t, r.resend(r.receipt(func(n int) int { return n - 1 - back })))
 		}
 		r.disable(first, r.dawdle)
 	}
@@ -41,24 +42,24 @@ func (r *rig) rotate(m *merchant) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	rotated, err := r.admin.RotateSecret(r.t.Context(), m.id, 0)
-	must(r.t, err)
+	expect.OK(r.t, err)
 	m.secrets, m.retired = append(m.secrets, rotated.Secret), append(m.retired, r.ledger.now())
 }
 
 func (r *rig) disable(m *merchant, meanwhile func()) {
 	r.awaitInHand(m)
 	_, err := r.admin.DisableEndpoint(r.t.Context(), m.id, "", false)
-	must(r.t, err)
+	expect.OK(r.t, err)
 	from := r.ledger.now()
 	meanwhile()
 	m.closed = append(m.closed, span{from, r.ledger.now()})
 	_, err = r.admin.EnableEndpoint(r.t.Context(), m.id, "")
-	must(r.t, err)
+	expect.OK(r.t, err)
 }
 
 func (r *rig) delete(m *merchant) {
 	r.awaitInHand(m)
-	must(r.t, r.admin.DeleteEndpoint(r.t.Context(), m.id))
+	expect.OK(r.t, r.admin.DeleteEndpoint(r.t.Context(), m.id))
 	m.closed = append(m.closed, span{r.ledger.now(), forever})
 }
 
@@ -88,7 +89,7 @@ func (r *rig) racePurge() {
 			if problem, ok := errors.AsType[*webhook.Problem](err); ok && problem.Status == http.StatusNotFound {
 				gone++
 			} else {
-				must(r.t, err)
+				expect.OK(r.t, err)
 			}
 		}
 		return gone >= progress

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/hibiken/asynq"
+
+	"github.com/barid/barid/e2e/testbed/expect"
 )
 
 var (
@@ -32,7 +34,7 @@ const (
 func (r *rig) tellRedis(command ...string) string {
 	r.t.Helper()
 	reply, err := r.redis.Do(command...)
-	must(r.t, err)
+	expect.OK(r.t, err)
 	return reply
 }
 
@@ -62,7 +64,7 @@ func (r *rig) killRedis() {
 	r.redis.Kill()
 	r.awaitStall()
 	r.awaitAcks()
-	must(r.t, r.redis.Restart())
+	expect.OK(r.t, r.redis.Restart())
 }
 
 func (r *rig) fillRedis() {
@@ -73,10 +75,10 @@ func (r *rig) fillRedis() {
 }
 
 func (r *rig) freezeRedis() {
-	must(r.t, r.redis.Signal(syscall.SIGSTOP))
+	expect.OK(r.t, r.redis.Signal(syscall.SIGSTOP))
 	r.awaitStall()
 	r.awaitAcks()
-	must(r.t, r.redis.Signal(syscall.SIGCONT))
+	expect.OK(r.t, r.redis.Signal(syscall.SIGCONT))
 }
 
 // oldSnapshot brings back tasks whose deliveries ended long ago.
@@ -86,7 +88,7 @@ func (r *rig) oldSnapshot() {
 	r.tellRedis("SAVE")
 	r.releaseQueue()
 	r.awaitCaughtUp()
-	must(r.t, r.redis.Restart())
+	expect.OK(r.t, r.redis.Restart())
 	if len(r.queuedTasks()) == 0 {
 		r.t.Fatal("the snapshot brought back no task")
 	}
@@ -112,7 +114,7 @@ func (r *rig) garbleTasks() {
 	}
 	for _, task := range []*asynq.Task{asynq.NewTask(taskType, nil), asynq.NewTask(taskType, noise), asynq.NewTask("unheard-of", noise)} {
 		_, err := queue.Enqueue(task, asynq.Queue(queueName))
-		must(r.t, err)
+		expect.OK(r.t, err)
 	}
 	r.releaseQueue()
 }

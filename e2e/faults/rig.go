@@ -15,6 +15,7 @@ import (
 
 	"github.com/barid/barid/api/client"
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 	"github.com/barid/barid/webhook"
 )
 
@@ -27,7 +28,6 @@ const (
 )
 
 const (
-	claimLease     = timeout + 10*time.Second
 	maxInFlight    = 32
 	defaultGap     = 500 * time.Millisecond
 	gapsInSchedule = 3
@@ -110,7 +110,7 @@ func newRig(t *testing.T, on setup, p plan, seed uint64) *rig {
 	watching.Go(func() { r.db.watch(t.Context(), r.ledger) })
 	t.Cleanup(func() {
 		watching.Wait()
-		must(t, r.db.Close())
+		expect.OK(t, r.db.Close())
 	})
 	return r
 }
@@ -119,7 +119,7 @@ func (r *rig) useSQLite() {
 	r.settings = testbed.Embedded(r.t)
 	var err error
 	r.db.DB, err = openSQLite(r.settings["data_dir"], "ro")
-	must(r.t, err)
+	expect.OK(r.t, err)
 }
 
 func (r *rig) useServers(p plan) {
@@ -129,9 +129,9 @@ func (r *rig) useServers(p plan) {
 		createDatabase = r.postgres.NewDatabase
 	}
 	databaseURL, err := createDatabase()
-	must(r.t, err)
+	expect.OK(r.t, err)
 	r.db.DB, err = sql.Open("pgx", databaseURL)
-	must(r.t, err)
+	expect.OK(r.t, err)
 
 	r.redis = testbed.NewRedis(r.t)
 	r.settings = testbed.Base().With(testbed.Settings{"database_url": databaseURL, "redis_url": r.redis.URL()})
@@ -169,11 +169,11 @@ func (r *rig) addNode(role testbed.Role) {
 	if role == testbed.RoleWorker {
 		return
 	}
-	must(r.t, r.publisher.addNode(n.URL()))
+	expect.OK(r.t, r.publisher.addNode(n.URL()))
 	if r.admin == nil {
 		var err error
 		r.admin, err = client.New(n.URL(), testbed.AdminKey)
-		must(r.t, err)
+		expect.OK(r.t, err)
 	}
 }
 
@@ -185,7 +185,7 @@ func (r *rig) addMerchant(account webhook.AccountID, profile webhook.Profile, c 
 	created, err := r.admin.CreateEndpoint(r.t.Context(), account, client.NewEndpoint{
 		URL: m.url, Mode: webhook.Live, Profile: profile.Name, EventTypes: []webhook.TypePattern{webhook.TypePattern(eventType)},
 	})
-	must(r.t, err)
+	expect.OK(r.t, err)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.id, m.secrets = created.ID, []webhook.Secret{created.Secret}
@@ -225,7 +225,7 @@ func (r *rig) whilePublishing(l load, take func(want int) int, work func()) {
 	ended := make(chan error, 1)
 	go func() { ended <- r.publisher.publish(r.t.Context(), l, take) }()
 	work()
-	must(r.t, <-ended)
+	expect.OK(r.t, <-ended)
 }
 
 func (r *rig) suffer(f fault) {
@@ -263,10 +263,10 @@ func (r *rig) judge() verdict {
 		r.t.Error(err) // the checker says which deliveries are left
 	}
 	for _, n := range r.nodes {
-		must(r.t, n.Stop())
+		expect.OK(r.t, n.Stop())
 	}
 	all, err := r.db.deliveries(r.t.Context())
-	must(r.t, err)
+	expect.OK(r.t, err)
 	var v verdict
 	r.ledger.with(func(run *run) {
 		run.stored = all
@@ -278,11 +278,4 @@ func (r *rig) judge() verdict {
 		r.t.Errorf("a publish was answered %s", improper)
 	}
 	return v
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

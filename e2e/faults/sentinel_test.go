@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 )
 
 const masterName = "barid"
@@ -21,7 +22,7 @@ type watchedRedis struct {
 
 func (w *watchedRedis) start(r *rig) {
 	host, port, err := net.SplitHostPort(r.redis.Addr)
-	must(r.t, err)
+	expect.OK(r.t, err)
 	r.tellRedis("CONFIG", "SET", "repl-diskless-sync-delay", "0")
 	w.replica = testbed.NewRedis(r.t, "--replicaof", host, port)
 	r.await("the replica to be in step", func() bool { return strings.Contains(r.tellRedis("INFO", "replication"), "state=online") })
@@ -51,7 +52,7 @@ func TestSendingMovesToTheNewMasterAfterASentinelFailover(t *testing.T) {
 			var redis watchedRedis
 			failover := fault{strike: func(r *rig) {
 				r.dawdle()
-				must(t, r.redis.Signal(blow))
+				expect.OK(t, r.redis.Signal(blow))
 				redis.awaitAll(r, "the replica to be promoted", "status=ok,address="+redis.replica.Addr)
 			}}
 			s := scenario{name: "Redis: Sentinel failover, the master " + name, fault: failover, plan: plan{load: stream, prepare: redis.start}}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 	"github.com/barid/barid/webhook"
 )
 
@@ -61,7 +62,7 @@ func TestNothingIsLostOrLeakedThroughMixedFaults(t *testing.T) {
 					r.floodThrough(faults[i], *soakEvents/len(s.rounds)/len(faults)+1)
 				}
 				r.spared = watched.Barid
-				must(t, r.drain())
+				expect.OK(t, r.drain())
 				f, events := r.footprint(watched), int(r.publisher.acked.Load())
 				rests = append(rests, f)
 				t.Logf("round %d ends at %s with %d events: %s", round+1, r.ledger.now().Round(time.Second), events, f)
@@ -135,7 +136,7 @@ func (r *rig) footprint(n node) footprint {
 	if r.redis != nil {
 		var err error
 		f.redisKeys, err = strconv.Atoi(r.tellRedis("DBSIZE"))
-		must(r.t, err)
+		expect.OK(r.t, err)
 	}
 	return f
 }

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"github.com/barid/barid/e2e/testbed/expect"
 )
 
 // chunkBytes bounds both a read and what is remembered of a request.
@@ -26,9 +28,9 @@ type meddler func(request, reply []byte) (cut bool)
 
 func newTap(t *testing.T, serverURL string) *tap {
 	u, err := url.Parse(serverURL)
-	must(t, err)
+	expect.OK(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	expect.OK(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	server := u.Host
 	u.Host = listener.Addr().String()

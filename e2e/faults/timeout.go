@@ -1,8 +1,13 @@
-//go:build !race
-
 package faults
 
-import "time"
+import (
+	"time"
+
+	"github.com/barid/barid/e2e/testbed"
+)
 
 // timeout is delivery.timeout. It is short because scenarios wait out leases.
-const timeout = 2 * time.Second
+// Under the race detector, merchants on a busy machine miss two seconds in earnest.
+var timeout = map[bool]time.Duration{false: 2 * time.Second, true: 4 * time.Second}[testbed.Race()]
+
+var claimLease = timeout + 10*time.Second

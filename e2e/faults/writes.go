@@ -5,6 +5,8 @@ import (
 	"os"
 	"strconv"
 	"time"
+
+	"github.com/barid/barid/e2e/testbed/expect"
 )
 
 var (
@@ -21,7 +23,7 @@ func (r *rig) fillDisk() {
 		maxLimit = 4 << 20
 	)
 	log, err := os.Stat(sqlitePath(r.settings["data_dir"]) + "-wal")
-	must(r.t, err)
+	expect.OK(r.t, err)
 	pid := strconv.Itoa(r.nodes[0].PID())
 	r.tool("prlimit", "--pid", pid, fmt.Sprintf("--fsize=%d:", min(log.Size(), maxLimit)+room))
 	r.awaitRefusal()
@@ -36,12 +38,12 @@ func (r *rig) stallWrites() {
 	if r.setup == embedded {
 		var err error
 		db, err = openSQLite(r.settings["data_dir"], "rw")
-		must(r.t, err)
+		expect.OK(r.t, err)
 		defer db.Close()
 		lock = `BEGIN IMMEDIATE`
 	}
 	conn, err := db.Conn(ctx)
-	must(r.t, err)
+	expect.OK(r.t, err)
 	defer conn.Close()
 	r.await("the lock", func() bool {
 		_, err := conn.ExecContext(ctx, lock)
@@ -54,5 +56,5 @@ func (r *rig) stallWrites() {
 		return count > 0 && quickest < time.Second
 	})
 	_, err = conn.ExecContext(ctx, `ROLLBACK`)
-	must(r.t, err)
+	expect.OK(r.t, err)
 }

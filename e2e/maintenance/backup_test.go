@@ -11,13 +11,14 @@ import (
 
 	"github.com/barid/barid/api/client"
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 	"github.com/barid/barid/webhook"
 )
 
 // names lists a folder, and fails the test if others may read any of it.
 func (o *operator) names(dir string) (names []string) {
 	o.Helper()
-	o.must(filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
+	expect.OK(o, filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
 		if err != nil {
 			return err
 		}
@@ -74,8 +75,8 @@ func TestBackupOfABusyEngineRestoresAllThatWasAcknowledged(t *testing.T) {
 	}
 
 	o.engine.Kill()
-	o.must(os.RemoveAll(o.env["data_dir"]))
-	o.must(os.Rename(backup, o.env["data_dir"]))
+	expect.OK(o, os.RemoveAll(o.env["data_dir"]))
+	expect.OK(o, os.Rename(backup, o.env["data_dir"]))
 	o.start().carriesOn(p)
 	restored := all(o, o.api.Events(t.Context(), client.EventFilter{Account: "busy"}))
 	for _, id := range before {

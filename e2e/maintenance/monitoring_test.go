@@ -14,6 +14,7 @@ import (
 
 	"github.com/barid/barid/api/client"
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 	"github.com/barid/barid/webhook"
 )
 
@@ -26,7 +27,7 @@ var (
 func (o *operator) repositoryFile(name string) []byte {
 	o.Helper()
 	text, err := os.ReadFile("../../" + name)
-	o.must(err)
+	expect.OK(o, err)
 	return text
 }
 
@@ -34,7 +35,7 @@ type alertRule struct{ Alert, Expr string }
 
 func (o *operator) alertRules() []alertRule {
 	var file struct{ Groups []struct{ Rules []alertRule } }
-	o.must(yaml.Unmarshal(o.repositoryFile("configs/alerts.yaml"), &file))
+	expect.OK(o, yaml.Unmarshal(o.repositoryFile("configs/alerts.yaml"), &file))
 	return file.Groups[0].Rules
 }
 
@@ -42,7 +43,7 @@ func (o *operator) dashboardQueries() (queries []string) {
 	var dashboard struct {
 		Panels []struct{ Targets []struct{ Expr string } }
 	}
-	o.must(json.Unmarshal(o.repositoryFile("configs/dashboard.json"), &dashboard))
+	expect.OK(o, json.Unmarshal(o.repositoryFile("configs/dashboard.json"), &dashboard))
 	for _, panel := range dashboard.Panels {
 		for _, target := range panel.Targets {
 			queries = append(queries, target.Expr)
@@ -57,7 +58,7 @@ func (o *operator) scrape(key string) []string {
 
 func (o *operator) monitorKey() string {
 	key, err := o.api.CreateKey(o.Context(), client.NewKey{Name: "prometheus", Role: webhook.RoleMonitor})
-	o.must(err)
+	expect.OK(o, err)
 	return key.Key
 }
 
@@ -114,7 +115,7 @@ func TestMetricsFollowWhatHappens(t *testing.T) {
 	key, release := o.monitorKey(), make(chan struct{})
 	merchant := testbed.NewReceiver(t, testbed.Hold(release))
 	_, err := o.api.CreateEndpoint(t.Context(), account, client.NewEndpoint{URL: merchant.URL, Mode: webhook.Live})
-	o.must(err)
+	expect.OK(o, err)
 
 	o.call(http.MethodPost, "/v1/pause", o.adminKey())
 	o.publish(1)
@@ -139,11 +140,11 @@ func TestMetricsTellOfRedisAndPostgresBeingDown(t *testing.T) {
 	postgres, redis := testbed.NewPostgres(t), testbed.NewRedis(t)
 	database, err := postgres.NewDatabase()
 	o := &operator{T: t, env: testbed.Base().With(testbed.Settings{"database_url": database, "redis_url": redis.URL()})}
-	o.must(err)
+	expect.OK(o, err)
 	key := o.start().monitorKey()
 	o.shows(key, `barid_sending_stalled 0`, `barid_database_up 1`)
 	redis.Kill()
 	o.shows(key, `barid_sending_stalled 1`, `barid_database_up 1`)
-	o.must(postgres.Kill())
+	expect.OK(o, postgres.Kill())
 	o.shows(key, `barid_database_up 0`)
 }

@@ -9,13 +9,14 @@ import (
 
 	"github.com/barid/barid/api/client"
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 	"github.com/barid/barid/webhook"
 )
 
 func (o *operator) connect() *pgx.Conn {
 	o.Helper()
 	conn, err := pgx.Connect(o.Context(), o.env["database_url"])
-	o.must(err)
+	expect.OK(o, err)
 	o.Cleanup(func() { _ = conn.Close(o.Context()) })
 	return conn
 }
@@ -25,28 +26,28 @@ func (o *operator) killHalfway(table string, args ...string) {
 	o.Helper()
 	ctx, conn := o.Context(), o.connect()
 	_, err := conn.Exec(ctx, `BEGIN; LOCK `+table+` IN SHARE MODE`)
-	o.must(err)
+	expect.OK(o, err)
 	cmd := testbed.Command(o.T, o.env, args...)
-	o.must(cmd.Start())
+	expect.OK(o, cmd.Start())
 	testbed.Eventually(o.T, "a write to "+table, func() (waiting bool) {
-		o.must(conn.QueryRow(ctx, `SELECT count(*) > 0 FROM pg_locks WHERE relation = $1::regclass AND NOT granted
+		expect.OK(o, conn.QueryRow(ctx, `SELECT count(*) > 0 FROM pg_locks WHERE relation = $1::regclass AND NOT granted
 			AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`, table).Scan(&waiting))
 		return waiting
 	})
-	o.must(cmd.Process.Kill())
+	expect.OK(o, cmd.Process.Kill())
 	if cmd.Wait() == nil {
 		o.Fatalf("barid %s ended by itself", args)
 	}
 	_, err = conn.Exec(ctx, `COMMIT`)
-	o.must(err)
+	expect.OK(o, err)
 	testbed.Eventually(o.T, "the end of its sessions", func() (ended bool) {
-		o.must(conn.QueryRow(ctx, `SELECT count(*) = 1 FROM pg_stat_activity
+		expect.OK(o, conn.QueryRow(ctx, `SELECT count(*) = 1 FROM pg_stat_activity
 			WHERE datname = current_database() AND backend_type = 'client backend'`).Scan(&ended))
 		return ended
 	})
 	// This spares the test the seconds for which a dead process still counts as running.
 	_, err = conn.Exec(ctx, `UPDATE nodes SET seen_at = 0`)
-	o.must(err)
+	expect.OK(o, err)
 }
 
 func TestMoveToPostgresKeepsHistorySecretsAndRetries(t *testing.T) {
@@ -76,7 +77,7 @@ func TestMoveToPostgresKeepsHistorySecretsAndRetries(t *testing.T) {
 		t.Errorf("after a cursor from before the move, the feed has %+v", got)
 	}
 
-	o.must(os.Remove(old.path("moved-to-postgres")))
+	expect.OK(o, os.Remove(old.path("moved-to-postgres")))
 	if got := all(old, old.start().api.Events(t.Context(), client.EventFilter{})); len(got) != 3 {
 		t.Errorf("the old folder has %d events", len(got))
 	}
@@ -97,7 +98,7 @@ func TestNewerSchemaStopsEveryCommand(t *testing.T) {
 	o := production(t).start()
 	o.stop()
 	_, err := o.connect().Exec(t.Context(), `INSERT INTO goose_db_version (version_id, is_applied) VALUES (9999, true)`)
-	o.must(err)
+	expect.OK(o, err)
 	o.cannotStart("run a newer release")
 	o.isRefused("run a newer release", "rekey", o.keyFile(otherKey))
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/barid/barid/api/client"
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 	"github.com/barid/barid/webhook"
 )
 
@@ -50,19 +51,12 @@ func (o *operator) with(changes testbed.Settings) *operator {
 	return &operator{T: o.T, env: o.env.With(changes)}
 }
 
-func (o *operator) must(err error) {
-	o.Helper()
-	if err != nil {
-		o.Fatal(err)
-	}
-}
-
 func (o *operator) path(name string) string { return filepath.Join(o.env["data_dir"], name) }
 
 func (o *operator) read(name string) string {
 	o.Helper()
 	text, err := os.ReadFile(o.path(name))
-	o.must(err)
+	expect.OK(o, err)
 	return strings.TrimSpace(string(text))
 }
 
@@ -78,13 +72,13 @@ func (o *operator) start() *operator {
 	o.engine = testbed.NewBarid(o.T, testbed.RoleAll, o.env)
 	var err error
 	o.api, err = client.New(o.engine.URL(), o.adminKey())
-	o.must(err)
+	expect.OK(o, err)
 	return o
 }
 
 func (o *operator) stop() {
 	o.Helper()
-	o.must(o.engine.Stop())
+	expect.OK(o, o.engine.Stop())
 }
 
 // does runs a command that must succeed and say words.
@@ -118,10 +112,10 @@ func (o *operator) cannotStart(words string) {
 func (o *operator) call(method, path, key string) string {
 	o.Helper()
 	req, err := http.NewRequestWithContext(o.Context(), method, o.engine.URL()+path, nil)
-	o.must(err)
+	expect.OK(o, err)
 	req.Header.Set("Authorization", "Bearer "+key)
 	resp, err := http.DefaultClient.Do(req)
-	o.must(err)
+	expect.OK(o, err)
 	defer resp.Body.Close()
 	body, err := io.ReadAll(resp.Body)
 	if err != nil || resp.StatusCode != http.StatusOK {
@@ -142,14 +136,14 @@ func payment(n int) webhook.Publication {
 func (o *operator) publish(n int) webhook.Receipt {
 	o.Helper()
 	receipt, err := o.api.Publish(o.Context(), payment(n))
-	o.must(err)
+	expect.OK(o, err)
 	return receipt
 }
 
 func all[T any](o *operator, items iter.Seq2[T, error]) (list []T) {
 	o.Helper()
 	for item, err := range items {
-		o.must(err)
+		expect.OK(o, err)
 		list = append(list, item)
 	}
 	return list
@@ -173,11 +167,11 @@ func (o *operator) live() *past {
 	endpoint, err := o.api.CreateEndpoint(o.Context(), account, client.NewEndpoint{
 		URL: p.merchant.URL, Mode: webhook.Live, Headers: map[string]string{"X-Token": "opaque-token"},
 	})
-	o.must(err)
+	expect.OK(o, err)
 	rotated, err := o.api.RotateSecret(o.Context(), endpoint.ID, time.Hour)
-	o.must(err)
+	expect.OK(o, err)
 	key, err := o.api.CreateKey(o.Context(), client.NewKey{Name: "desk", Role: webhook.RoleSupport})
-	o.must(err)
+	expect.OK(o, err)
 	p.secrets, p.key = []webhook.Secret{endpoint.Secret, rotated.Secret}, key.Key
 
 	first := o.publish(1)
@@ -188,7 +182,7 @@ func (o *operator) live() *past {
 	p.retrying = o.publish(2).Deliveries[0].ID
 	testbed.Eventually(o.T, "a failed attempt", func() bool {
 		d, err := o.api.Delivery(o.Context(), p.retrying)
-		o.must(err)
+		expect.OK(o, err)
 		p.failures = d.AttemptCount
 		return p.failures > 0
 	})
@@ -200,7 +194,7 @@ func (o *operator) settled(id webhook.DeliveryID) (d webhook.Delivery) {
 	testbed.Eventually(o.T, "the end of "+id.String(), func() bool {
 		var err error
 		d, err = o.api.Delivery(o.Context(), id)
-		o.must(err)
+		expect.OK(o, err)
 		return d.Status != webhook.Pending
 	})
 	return d
@@ -210,11 +204,11 @@ func (o *operator) settled(id webhook.DeliveryID) (d webhook.Delivery) {
 func (o *operator) record(key string, id webhook.EventID) string {
 	o.Helper()
 	api, err := client.New(o.engine.URL(), key)
-	o.must(err)
+	expect.OK(o, err)
 	event, err := api.Event(o.Context(), id)
-	o.must(err)
+	expect.OK(o, err)
 	text, err := json.Marshal(event)
-	o.must(err)
+	expect.OK(o, err)
 	return string(text) + string(event.Payload)
 }
 
@@ -243,6 +237,6 @@ func (o *operator) carriesOn(p *past) {
 		o.Errorf("the retry came with %v\n%s", last.Header, last.Body)
 	}
 	for _, secret := range p.secrets {
-		o.must(webhook.XPay.Verify(last.Header, last.Body, secret, last.At))
+		expect.OK(o, webhook.XPay.Verify(last.Header, last.Body, secret, last.At))
 	}
 }

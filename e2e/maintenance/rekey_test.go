@@ -7,11 +7,12 @@ import (
 	"testing"
 
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 )
 
 func (o *operator) write(path, line string) {
 	o.Helper()
-	o.must(os.WriteFile(path, []byte(line+"\n"), 0o600))
+	expect.OK(o, os.WriteFile(path, []byte(line+"\n"), 0o600))
 }
 
 func (o *operator) keyFile(key string) string {

@@ -14,6 +14,8 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+
+	"github.com/barid/barid/e2e/testbed/expect"
 )
 
 // The keys that [Embedded] and [Production] set.
@@ -86,6 +88,12 @@ func (s Settings) Environ() []string {
 // with the race detector if this program has it.
 func Binary() (string, error) { return binary() }
 
+// Race reports whether this program has the race detector.
+func Race() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
 // UseBinary makes path the program that is run, in place of a fresh build.
 // Call it before any start.
 func UseBinary(path string) { binary = func() (string, error) { return path, nil } }
@@ -96,10 +104,8 @@ var binary = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	path := filepath.Join(dir, "barid")
-	info, ok := debug.ReadBuildInfo()
-	race := ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 	// Leaving out DWARF halves the time to link. Stack traces do not need it.
-	build := exec.Command("go", "build", fmt.Sprint("-race=", race), "-buildvcs=false", "-ldflags=-w",
+	build := exec.Command("go", "build", fmt.Sprint("-race=", Race()), "-buildvcs=false", "-ldflags=-w",
 		"-o", path, "github.com/barid/barid/cmd/barid")
 	if out, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build barid: %w\n%s", err, out)
@@ -111,7 +117,7 @@ var binary = sync.OnceValues(func() (string, error) {
 func Command(t testing.TB, settings Settings, args ...string) *exec.Cmd {
 	t.Helper()
 	path, err := Binary()
-	must(t, err)
+	expect.OK(t, err)
 	cmd := exec.CommandContext(t.Context(), path, args...)
 	cmd.Env = settings.Environ()
 	return cmd
@@ -158,7 +164,7 @@ func StartBarid(role Role, settings Settings, args ...string) (*Barid, error) {
 func NewBarid(t testing.TB, role Role, settings Settings, args ...string) *Barid {
 	t.Helper()
 	b, err := StartBarid(role, settings, args...)
-	must(t, err)
+	expect.OK(t, err)
 	t.Cleanup(func() {
 		b.Kill()
 		if err := b.Crash(); err != nil {
@@ -178,9 +184,6 @@ func (b *Barid) URL() string { return "http://" + b.Addr }
 
 // PID is the id of the process.
 func (b *Barid) PID() int { return b.proc.pid() }
-
-// Running reports whether the process has yet to exit.
-func (b *Barid) Running() bool { return b.proc.running() }
 
 // Logs returns all that the process has written, across restarts.
 func (b *Barid) Logs() string { return b.earlier + b.proc.output() }

@@ -6,12 +6,14 @@ import (
 	"os/exec"
 	"sync"
 	"testing"
+
+	"github.com/barid/barid/e2e/testbed/expect"
 )
 
 func TestPortIsHandedOutOnceEvenWhileNothingListens(t *testing.T) {
 	t.Parallel()
 	addr, err := FreeAddr()
-	must(t, err)
+	expect.OK(t, err)
 	if _, err := reserve(int(netip.MustParseAddrPort(addr).Port())); err == nil {
 		t.Errorf("%s was reserved twice", addr)
 	}
@@ -20,7 +22,7 @@ func TestPortIsHandedOutOnceEvenWhileNothingListens(t *testing.T) {
 func TestPortOfAnotherListenerIsNotHandedOut(t *testing.T) {
 	t.Parallel()
 	other, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	expect.OK(t, err)
 	defer other.Close()
 	if addr, err := reserve(other.Addr().(*net.TCPAddr).Port); err == nil {
 		t.Errorf("%s was reserved though it is in use", addr)
@@ -40,12 +42,12 @@ func TestPortCanBeUsedAtOnceAndAgainWhileChildrenStart(t *testing.T) {
 	})
 	for range 200 {
 		addr, err := FreeAddr()
-		must(t, err)
+		expect.OK(t, err)
 		first, err := net.Listen("tcp", addr)
-		must(t, err)
-		must(t, first.Close())
+		expect.OK(t, err)
+		expect.OK(t, first.Close())
 		second, err := listen(addr)
-		must(t, err)
-		must(t, second.Close())
+		expect.OK(t, err)
+		expect.OK(t, second.Close())
 	}
 }

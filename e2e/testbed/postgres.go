@@ -17,6 +17,8 @@ import (
 	"testing"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/barid/barid/e2e/testbed/expect"
 )
 
 // Postgres is a server with a cluster of its own. Its superuser, barid, needs
@@ -63,7 +65,7 @@ func startQuickPostgres(settings ...string) (*Postgres, error) {
 func NewPostgres(t testing.TB, settings ...string) *Postgres {
 	t.Helper()
 	p, err := startQuickPostgres(settings...)
-	must(t, err)
+	expect.OK(t, err)
 	t.Cleanup(p.Stop)
 	return p
 }
@@ -84,24 +86,17 @@ func CreateDatabase() (string, error) {
 func Database(t testing.TB) string {
 	t.Helper()
 	url, err := CreateDatabase()
-	must(t, err)
+	expect.OK(t, err)
 	return url
 }
 
 // NewDatabase creates an empty database and returns its URL.
 func (p *Postgres) NewDatabase() (string, error) {
 	name := fmt.Sprint("barid_", p.databases.Add(1))
-	if _, err := p.exec("CREATE DATABASE " + name); err != nil {
+	if err := p.exec("CREATE DATABASE " + name); err != nil {
 		return "", err
 	}
 	return p.url(name), nil
-}
-
-// CutSessions ends every client's session, as a failover does, and reports
-// how many there were.
-func (p *Postgres) CutSessions() (int, error) {
-	return p.exec(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-		WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()`)
 }
 
 // PIDs lists the server's processes, the postmaster first.
@@ -168,9 +163,6 @@ func (p *Postgres) Stop() {
 	p.remove()
 }
 
-// Logs returns what the server has written since it last started.
-func (p *Postgres) Logs() string { return p.proc.output() }
-
 func (p *Postgres) create() (err error) {
 	if p.owner, err = disown(p.dir); err != nil {
 		return err
@@ -210,16 +202,16 @@ func (p *Postgres) url(database string) string {
 	return "postgres://barid@" + p.Addr + "/" + database + "?sslmode=disable"
 }
 
-func (p *Postgres) exec(sql string) (rows int, err error) {
+func (p *Postgres) exec(sql string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), Patience)
 	defer cancel()
 	conn, err := pgx.Connect(ctx, p.url("postgres"))
 	if err != nil {
-		return 0, err
+		return err
 	}
 	defer conn.Close(ctx)
-	tag, err := conn.Exec(ctx, sql)
-	return int(tag.RowsAffected()), err
+	_, err = conn.Exec(ctx, sql)
+	return err
 }
 
 // postgresBin finds the server's programs, which Debian keeps off PATH.

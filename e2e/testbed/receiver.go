@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/barid/barid/e2e/testbed/expect"
 )
 
 // Request is what a [Receiver] was sent.
@@ -55,7 +57,7 @@ func StartReceiver(handler http.HandlerFunc) (*Receiver, error) {
 func NewReceiver(t testing.TB, handler http.HandlerFunc) *Receiver {
 	t.Helper()
 	r, err := StartReceiver(handler)
-	must(t, err)
+	expect.OK(t, err)
 	t.Cleanup(r.Stop)
 	return r
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/barid/barid/e2e/testbed/expect"
 )
 
 const redisConfig = "redis.conf"
@@ -51,7 +53,7 @@ func startRedis(config, ready string, args []string) (*Redis, error) {
 func NewRedis(t testing.TB, args ...string) *Redis {
 	t.Helper()
 	r, err := StartRedis(args...)
-	must(t, err)
+	expect.OK(t, err)
 	t.Cleanup(r.Stop)
 	return r
 }
@@ -65,7 +67,7 @@ sentinel down-after-milliseconds %[1]s 2000
 sentinel failover-timeout %[1]s 5000
 `, name, port(master.Addr))
 	r, err := startRedis(config, "+monitor", []string{"--sentinel"})
-	must(t, err)
+	expect.OK(t, err)
 	t.Cleanup(r.Stop)
 	return r
 }
@@ -104,9 +106,6 @@ func (r *Redis) Stop() {
 	r.Kill()
 	r.remove()
 }
-
-// Logs returns what the server has written since it last started.
-func (r *Redis) Logs() string { return r.proc.output() }
 
 func (r *Redis) launch() error {
 	args := []string{filepath.Join(r.dir, redisConfig), "--bind", "127.0.0.1", "--port", port(r.Addr), "--dir", r.dir}

@@ -10,42 +10,41 @@ import (
 	"testing"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/barid/barid/e2e/testbed/expect"
 )
 
 func TestPostgresKeepsCommitsThroughAKill(t *testing.T) {
 	t.Parallel()
 	p := NewPostgres(t)
 	url, err := p.NewDatabase()
-	must(t, err)
+	expect.OK(t, err)
 	before, err := pgx.Connect(t.Context(), url)
-	must(t, err)
+	expect.OK(t, err)
 	_, err = before.Exec(t.Context(), "CREATE TABLE kept AS SELECT 7 AS n")
-	must(t, err)
+	expect.OK(t, err)
 
-	must(t, p.Kill())
+	expect.OK(t, p.Kill())
 	if before.Ping(t.Context()) == nil {
 		t.Error("a session outlived the kill")
 	}
-	must(t, p.Restart())
+	expect.OK(t, p.Restart())
 
 	after, err := pgx.Connect(t.Context(), url)
-	must(t, err)
+	expect.OK(t, err)
 	var n int
-	must(t, after.QueryRow(t.Context(), "SELECT n FROM kept").Scan(&n))
+	expect.OK(t, after.QueryRow(t.Context(), "SELECT n FROM kept").Scan(&n))
 	if n != 7 {
 		t.Errorf("read %d after the restart, want 7", n)
 	}
-	_, err = p.CutSessions()
-	must(t, err)
-	Eventually(t, "the session to end", func() bool { return after.Ping(t.Context()) != nil })
 }
 
 func TestRedisForgetsEverythingOnRestart(t *testing.T) {
 	t.Parallel()
 	r := NewRedis(t)
 	_, err := r.Do("SET", "k", "v")
-	must(t, err)
-	must(t, r.Restart())
+	expect.OK(t, err)
+	expect.OK(t, r.Restart())
 	if keys, err := r.Do("DBSIZE"); keys != "0" {
 		t.Errorf("DBSIZE = %q, %v; want 0", keys, err)
 	}
@@ -71,15 +70,15 @@ func TestServersDieWithTheProcessThatStartedThem(t *testing.T) {
 	victim := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
 	victim.Env = append(os.Environ(), "TESTBED_VICTIM=1")
 	_, err := victim.StdinPipe()
-	must(t, err)
+	expect.OK(t, err)
 	stdout, err := victim.StdoutPipe()
-	must(t, err)
-	must(t, victim.Start())
+	expect.OK(t, err)
+	expect.OK(t, victim.Start())
 	var addr, dir string
 	_, err = fmt.Fscanf(bufio.NewReader(stdout), "started %s %s", &addr, &dir)
-	must(t, err)
+	expect.OK(t, err)
 
-	must(t, victim.Process.Kill())
+	expect.OK(t, victim.Process.Kill())
 	_ = victim.Wait()
 
 	Eventually(t, "Redis's files to go", func() bool {

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"testing"
 	"time"
+
+	"github.com/barid/barid/e2e/testbed/expect"
 )
 
 // Patience bounds every wait that names no bound of its own. It is long
@@ -26,12 +28,5 @@ func Poll(limit time.Duration, what string, done func() bool) error {
 // Eventually fails the test unless done reports true within [Patience].
 func Eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	must(t, Poll(Patience, what, done))
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.OK(t, Poll(Patience, what, done))
 }

@@ -10,7 +10,7 @@ const main = () => document.querySelector('main');
 const zone = { timeZoneName: 'short' };
 const day = { month: 'short', day: 'numeric' };
 const minute = { hour: '2-digit', minute: '2-digit', hourCycle: 'h23' };
-const styles = { day, minute: { ...day, ...minute }, second: { ...day, ...minute, second: '2-digit' } };
+const styles = { minute: { ...day, ...minute }, second: { ...day, ...minute, second: '2-digit' } };
 const units = [['day', 86400], ['hour', 3600], ['minute', 60], ['second', 1]];
 const inUTC = () => localStorage.getItem('barid.zone') === 'utc';
 
@@ -82,10 +82,12 @@ async function poll() {
   // A failed poll leaves the page as it is, and the next one tries again.
   const loaded = await load(location.href).catch(() => null);
   if (started !== generation) return;
-  if (loaded?.signedOut) return location.reload();
+  if (loaded?.signedOut || loaded?.response.status === 404) return location.reload();
   document.getElementById('stale').hidden = Boolean(loaded?.response.ok);
   if (loaded?.response.ok) {
     for (const fresh of all('[data-live]', loaded.page)) refresh(fresh);
+    // A button that has just appeared needs its dialog.
+    main().append(...all('dialog[id]', loaded.page).filter(({ id }) => !document.getElementById(id)));
     main().dataset.poll = loaded.page.querySelector('main').dataset.poll;
   }
   schedule();
@@ -167,7 +169,12 @@ async function copy(button) {
     announce('Copied');
   } catch {
     // The clipboard is closed to pages on plain HTTP.
-    if (id) getSelection().selectAllChildren(document.getElementById(id));
+    const text = id && document.getElementById(id);
+    if (text) {
+      text.closest('[hidden]')?.removeAttribute('hidden');
+      text.scrollIntoView({ block: 'nearest' });
+      getSelection().selectAllChildren(text);
+    }
     announce('The browser would not copy it. Copy it by hand.');
   }
 }

@@ -24,6 +24,7 @@ type upload struct {
 
 	entries, published, replayed, unrouted, refused int
 	lastLine                                        int // of the last batch that got an answer
+	unreadable                                      int // the first line from which the events cannot be counted
 	lastReceipt                                     webhook.Receipt
 	firstRefusal                                    *webhook.Problem
 }
@@ -75,9 +76,14 @@ func (u *upload) publishAll(ctx context.Context, file io.Reader) error {
 	batches := make(chan []eventfile.Entry)
 	go gather(ctx, entries, batches)
 	for batch := range batches {
+		n := u.countable(batch)
 		// Ctrl-C lets a batch finish, so that we can say where we stopped.
-		if err := u.publish(context.WithoutCancel(ctx), batch); err != nil {
+		if err := u.publish(context.WithoutCancel(ctx), batch[:n]); err != nil {
 			return err
+		}
+		if n < len(batch) {
+			return failf(exitBadInput, "Events from line %d on were not published: --idempotency-key numbers them, "+
+				"and correcting line %d could change their numbers. Correct it and run this again.", batch[n].Line, u.unreadable)
 		}
 	}
 	if ctx.Err() != nil {
@@ -87,6 +93,21 @@ func (u *upload) publishAll(ctx context.Context, file io.Reader) error {
 		return failf(exitBadInput, "%s: %v", u.name, readErr)
 	}
 	return nil
+}
+
+// countable returns how many of the entries come before the first whose key
+// would hang on how some unreadable text is corrected. That text may turn out
+// to be no event or several, and an event under a shifted key would go out twice.
+func (u *upload) countable(batch []eventfile.Entry) int {
+	for i, entry := range batch {
+		switch {
+		case entry.Unreadable():
+			u.unreadable = cmp.Or(u.unreadable, entry.Line)
+		case u.unreadable != 0 && u.defaults.IdempotencyKey != "" && entry.Event.IdempotencyKey == "":
+			return i
+		}
+	}
+	return len(batch)
 }
 
 // gather hands over whatever has been read as soon as the sender is free:
@@ -117,6 +138,9 @@ func gather(ctx context.Context, entries <-chan eventfile.Entry, batches chan<- 
 }
 
 func (u *upload) publish(ctx context.Context, batch []eventfile.Entry) error {
+	if len(batch) == 0 {
+		return nil
+	}
 	events := make([]webhook.Publication, 0, len(batch))
 	for i, entry := range batch {
 		if entry.Problem == nil {

@@ -37,7 +37,7 @@ func (s *signing) resolve(fallback webhook.Secret) (webhook.Profile, webhook.Sec
 		return profile, "", failf(exitBadInput, "the standard profile has fixed headers; leave out --signature-header")
 	}
 	if _, err := profile.Scheme.Key(secret); err != nil {
-		return profile, "", failf(exitBadInput, "%v; give --secret or set BARID_SECRET", err)
+		return profile, "", failf(exitBadInput, "%v; give --secret or set BARID_SECRET, with no quotes or spaces in the value", err)
 	}
 	return profile, secret, nil
 }

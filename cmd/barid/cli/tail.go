@@ -56,6 +56,7 @@ type tail struct {
 	*run
 	filter  client.EventFilter
 	newest  time.Time
+	floor   webhook.EventID               // the newest event of the last flood; nothing older is looked at
 	seen    map[webhook.EventID]time.Time // the creation of each event within tailLateness of newest
 	watched []*watch                      // the one that has waited longest for a look comes first
 }
@@ -70,6 +71,7 @@ type watch struct {
 // unseen returns the events that earlier calls did not, oldest first, and
 // whether there were too many to fetch.
 func (t *tail) unseen(ctx context.Context) (events []webhook.Event, flooded bool, err error) {
+	var first webhook.EventID
 	newest, fetched := t.newest, 0
 	for event, err := range t.api.Events(ctx, t.filter) {
 		if err != nil {
@@ -78,12 +80,12 @@ func (t *tail) unseen(ctx context.Context) (events []webhook.Event, flooded bool
 		if t.seen == nil && fetched == 0 { // The first call only finds where the past ends.
 			newest = event.CreatedAt
 		}
-		if event.CreatedAt.Before(newest.Add(-tailLateness)) {
+		if first = max(first, event.ID); event.ID <= t.floor || event.CreatedAt.Before(newest.Add(-tailLateness)) {
 			break
 		}
 		_, seen := t.seen[event.ID]
 		if fetched++; fetched > tailEvents {
-			flooded = !seen
+			flooded, t.floor = !seen, first
 			break
 		}
 		if !seen {

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"io"
 	"iter"
+	"net/http"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -27,6 +28,11 @@ type Entry struct {
 	Bytes   int
 	Event   webhook.Publication
 	Problem *webhook.Problem
+}
+
+// Unreadable reports whether the entry is not known to be one JSON object.
+func (e Entry) Unreadable() bool {
+	return e.Problem != nil && e.Problem.Status != http.StatusUnprocessableEntity
 }
 
 // Text returns r as UTF-8 without a byte-order mark.
