@@ -54,7 +54,7 @@ func main() {
 func usage() {
 	fmt.Fprintln(os.Stderr, "Usage: go run ./bench [flags]")
 	flag.PrintDefaults()
-	fmt.Fprintln(os.Stderr, "\nRows; quick is all but those marked *, which take minutes and are set up once whatever -runs says:")
+	fmt.Fprintln(os.Stderr, "\nRows; quick is all but those marked *, which take minutes:")
 	for _, r := range rows {
 		name := r.name
 		if r.long {
@@ -76,7 +76,7 @@ func measure() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	b.run(ctx, chosen)
-	fmt.Printf("\nMedian of %d, bar the long rows; seed %d, scale %g; %d cores, %s, %s/%s.\n\n%s",
+	fmt.Printf("\nMedian of %d; seed %d, scale %g; %d cores, %s, %s/%s.\n\n%s",
 		b.runs, *seedFlag, b.scale, runtime.NumCPU(), runtime.Version(), runtime.GOOS, runtime.GOARCH, &b.table)
 	return errors.Join(b.failures...)
 }

@@ -48,7 +48,8 @@ const (
 
 // randomEvents finds stored events, from all through the history.
 func (b *bench) randomEvents(ctx context.Context, r *rig, count int) ([]webhook.Event, error) {
-	random := rand.New(rand.NewPCG(b.seed, uint64(r.Published())))
+	r.draws++ // The same events again would be in the cache.
+	random := rand.New(rand.NewPCG(b.seed, r.draws))
 	events := make([]webhook.Event, count)
 	for i := range events {
 		order := load.Number(random.IntN(r.Published())).Order()

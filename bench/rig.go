@@ -59,6 +59,7 @@ type rig struct {
 	*load.Driver
 	receiver  *load.Receiver
 	merchants load.Merchants
+	draws     uint64 // of random events
 
 	barid    *testbed.Barid
 	settings testbed.Settings

@@ -17,7 +17,8 @@ type row struct {
 	measure     func(*bench, context.Context, setup) error
 
 	also []setup // measured before Barid's own, for comparison
-	long bool    // takes minutes, so it runs only when asked for, and only in the last run
+	long bool    // takes minutes, so it runs only when asked for
+	once bool    // is set up only in the last run, and makes its own repeats
 }
 
 var others = []setup{relay, peer}
@@ -37,7 +38,7 @@ var rows = []row{
 	{name: "workers", about: "a second worker where one runs out of sockets", measure: (*bench).workersRow},
 	{name: "distance", about: "1 ms more for each round trip to Postgres and Redis", measure: (*bench).distanceRow},
 	{name: "features", about: "each feature through its interfaces, with 10,000 events and 100,000", measure: (*bench).featuresRow, long: true},
-	{name: "stored", about: "rate, queries, start-up, disk and purge with 5 million stored", measure: (*bench).storedRow, long: true},
+	{name: "stored", about: "rate, queries, start-up, disk and purge with 5 million stored", measure: (*bench).storedRow, long: true, once: true},
 	{
 		name: "hang-1000", about: "latency while 1,000 endpoints hang with a million queued", long: true,
 		measure: outage{healthy: 100, hanging: 1000, queued: 1_000_000, aim: true}.row,
@@ -86,7 +87,7 @@ func (b *bench) run(ctx context.Context, chosen []row) {
 		b.baselines = map[baselineKey]float64{}
 		for _, r := range chosen {
 			for _, s := range slices.Concat(r.also, b.setups) {
-				if s == peer && b.peer == nil || r.long && run < b.runs-1 || ctx.Err() != nil {
+				if s == peer && b.peer == nil || r.once && run < b.runs-1 || ctx.Err() != nil {
 					continue
 				}
 				b.check(r.name, s, r.measure(b, ctx, s))

@@ -20,7 +20,7 @@ import (
 const fillStep = 250_000
 
 // storedRow takes everything that needs a long history from one fill. Its
-// rates are still repeated for each run.
+// rates and queries are still repeated for each run.
 func (b *bench) storedRow(ctx context.Context, s setup) error {
 	few, many := b.count(50_000), b.count(5_000_000)
 	with := " with " + report.Count(many) + " stored"
@@ -30,10 +30,7 @@ func (b *bench) storedRow(ctx context.Context, s setup) error {
 		if err := r.fill(ctx, few); err != nil {
 			return err
 		}
-		b.timeQueries(ctx, s, r, 99, growth.Remember)
-		if f, err := r.startUp(ctx); b.check("start-up", s, err) {
-			growth.Remember(f)
-		}
+		b.timeHistory(ctx, s, r, growth.Remember)
 
 		if err := r.fill(ctx, many); err != nil {
 			return err
@@ -42,13 +39,7 @@ func (b *bench) storedRow(ctx context.Context, s setup) error {
 		if err != nil {
 			return err
 		}
-		b.timeQueries(ctx, s, r, 99, func(f report.Figure) {
-			f.Aim = report.Milliseconds.AtMost(20)
-			b.add(s, growth.Compare(f, with))
-		})
-		if f, err := r.startUp(ctx); b.check("start-up", s, err) {
-			b.add(s, growth.Compare(f, with))
-		}
+		b.timeHistory(ctx, s, r, func(f report.Figure) { b.add(s, growth.Compare(f, with)) })
 		if f, err := r.disk(ctx, s); b.check("disk", s, err) {
 			b.add(s, f)
 		}
@@ -71,6 +62,19 @@ func (b *bench) storedRow(ctx context.Context, s setup) error {
 		}
 		return nil
 	})
+}
+
+// timeHistory hands found the time of each query and of a start-up, once for each run.
+func (b *bench) timeHistory(ctx context.Context, s setup, r *rig, found func(report.Figure)) {
+	for range b.runs {
+		b.timeQueries(ctx, s, r, 99, func(f report.Figure) {
+			f.Aim = report.Milliseconds.AtMost(20)
+			found(f)
+		})
+		if f, err := r.startUp(ctx); b.check("start-up", s, err) {
+			found(f)
+		}
+	}
 }
 
 // ratesBesideEmpty follows each run on r with one on an empty database, since

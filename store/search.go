@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/barid/barid/webhook"
 )
 
@@ -14,6 +16,9 @@ const (
 	searchBudget = 10_000
 	// maxSearchStep bounds the candidates of one round.
 	maxSearchStep = 2000
+	// Each span may wait for the disk, so many are read on several connections at once.
+	minSpansPerRead = 8
+	maxReads        = 4
 )
 
 // span is one range of one index: a query for the newest $3 ids, from $1 and
@@ -113,7 +118,11 @@ func (q search[ID, T]) read(ctx context.Context, db runner, spans source, limit 
 	for i, s := range spans {
 		statements[i] = collect(spanOver(s, q.from, q.before, each), &found[i], scanOne)
 	}
-	if err := db.run(ctx, statements...); err != nil {
+	var reads errgroup.Group
+	for part := range slices.Chunk(statements, max(minSpansPerRead, (len(spans)+maxReads-1)/maxReads)) {
+		reads.Go(func() error { return db.run(ctx, part...) })
+	}
+	if err := reads.Wait(); err != nil {
 		return nil, 0, err
 	}
 	horizon = q.from

@@ -17,7 +17,7 @@ import (
 const (
 	sqliteFile     = "barid.db"
 	sqliteLockFile = "barid.lock"
-	sqliteReaders  = 4
+	sqliteReaders  = 8
 	// maxSharedJobs bounds how many writes share one transaction.
 	maxSharedJobs = 64
 )
