@@ -64,7 +64,7 @@ func (d *Dispatcher) tell(ctx context.Context, m *store.Mail) (store.MailFate, e
 	for _, f := range m.Failures {
 		notice.Failures = append(notice.Failures, mail.Failure(f))
 	}
-	m.Total = d.Mailer.Covers(notice) // The rest wait for the next mail.
+	m.Total = d.Mailer.Covers(notice) // The rest are in the next mail, if for some a second time.
 	if err = d.Mailer.Send(ctx, notice); errors.Is(err, mail.ErrRejected) {
 		return store.MailNobodyTold, nil
 	}

@@ -55,12 +55,14 @@ func (s *Store) CancelOrphans(ctx context.Context, id webhook.EndpointID) (more 
 		if err := tx.db.run(ctx, collect(orphans, &ids, scanOne)); err != nil {
 			return err
 		}
-		if more = len(ids) == cancelStep; reason == webhook.CancelRecoveryEnded {
+		full := len(ids) == cancelStep
+		if reason == webhook.CancelRecoveryEnded {
 			// A resend in flight may yet deliver its event, so its worker has the last word.
 			if ids, err = unclaimed(ctx, tx.db, ids); err != nil {
 				return err
 			}
 		}
+		more = full && len(ids) > 0
 		return tx.cancel(ctx, reason, ids)
 	})
 	return more, err

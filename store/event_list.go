@@ -48,7 +48,7 @@ func (s *Store) Events(ctx context.Context, f EventFilter, p Paging) (page webho
 			return s.matchEvents(ctx, f, ids)
 		},
 		idOf: func(l eventLabel) webhook.EventID { return l.id },
-	}.page(ctx, s.db, p.size())
+	}.page(ctx, spread{s.db, s.spare}, p.size())
 	if err != nil {
 		return page, err
 	}

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/barid/barid/webhook"
 )
 
@@ -16,9 +14,6 @@ const (
 	searchBudget = 10_000
 	// maxSearchStep bounds the candidates of one round.
 	maxSearchStep = 2000
-	// Each span may wait for the disk, so many are read on several connections at once.
-	minSpansPerRead = 8
-	maxReads        = 4
 )
 
 // span is one range of one index: a query for the newest $3 ids, from $1 and
@@ -27,7 +22,8 @@ type span = statement
 
 // spanOver gives a span its first three arguments.
 func spanOver[ID ~int64](s span, from, before ID, limit int) statement {
-	return sqlf(s.sql, append([]any{from, before, limit}, s.args...)...)
+	s.args = append([]any{from, before, limit}, s.args...)
+	return s
 }
 
 // newestOf returns the span of all ids in a table.
@@ -118,11 +114,7 @@ func (q search[ID, T]) read(ctx context.Context, db runner, spans source, limit 
 	for i, s := range spans {
 		statements[i] = collect(spanOver(s, q.from, q.before, each), &found[i], scanOne)
 	}
-	var reads errgroup.Group
-	for part := range slices.Chunk(statements, max(minSpansPerRead, (len(spans)+maxReads-1)/maxReads)) {
-		reads.Go(func() error { return db.run(ctx, part...) })
-	}
-	if err := reads.Wait(); err != nil {
+	if err := db.run(ctx, statements...); err != nil {
 		return nil, 0, err
 	}
 	horizon = q.from

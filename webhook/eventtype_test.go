@@ -57,7 +57,7 @@ func TestAccountIDsHaveABoundedAlphabet(t *testing.T) {
 }
 
 func FuzzTypesAndAccountsFollowTheirGrammar(f *testing.F) {
-	for _, seed := range []string{"a.b-c_1", "a.*", "*", "a..b", "acct:1", "a\n"} {
+	for _, seed := range []string{"a.b-c_1", "a.*", "*", "a..b", "acct:1", "a\n", ".", "..", "..."} {
 		f.Add(seed, "a.b")
 	}
 	var (
@@ -68,7 +68,7 @@ func FuzzTypesAndAccountsFollowTheirGrammar(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text, other string) {
 		p, short := webhook.TypePattern(text), len(strings.TrimSuffix(text, ".*")) <= 255
 		if webhook.EventType(text).Valid() != (short && eventType.MatchString(text)) ||
-			p.Valid() != (short && pattern.MatchString(text)) || webhook.AccountID(text).Valid() != account.MatchString(text) {
+			p.Valid() != (short && pattern.MatchString(text)) || webhook.AccountID(text).Valid() != (account.MatchString(text) && text != "." && text != "..") {
 			t.Fatalf("%q is misjudged", text)
 		}
 		if e := webhook.EventType(other); p.Valid() && e.Valid() {

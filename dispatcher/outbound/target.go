@@ -74,6 +74,9 @@ func DestinationOf(raw string) Destination {
 	if err != nil {
 		return Destination{Path: raw}
 	}
+	if addr, err := netip.ParseAddr(t.host); err == nil {
+		t.host = addr.Unmap().String()
+	}
 	return Destination{strings.TrimSuffix(t.host, "."), strings.TrimPrefix(t.url.Path, "/"), t.url.RawQuery, t.port, t.tls}
 }
 

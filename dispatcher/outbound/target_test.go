@@ -18,3 +18,11 @@ func TestSpellingsOfOneURLHaveOneDestination(t *testing.T) {
 		}
 	}
 }
+
+func TestSpellingsOfOneAddressHaveOneDestination(t *testing.T) {
+	for a, b := range map[string]string{"http://[::ffff:127.0.0.1]/": "http://127.0.0.1", "http://[0:0::1]": "http://[::1]"} {
+		if DestinationOf(a) != DestinationOf(b) {
+			t.Errorf("%s and %s differ", a, b)
+		}
+	}
+}

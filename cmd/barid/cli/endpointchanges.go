@@ -111,7 +111,7 @@ func disableCommand() *cobra.Command {
 func rotateSecretCommand() *cobra.Command {
 	overlap := 24 * time.Hour
 	cmd := &cobra.Command{Use: "rotate-secret ENDPOINT", Short: "Give an endpoint a new secret, and print it once"}
-	durationFlag(cmd, &overlap, "overlap", "how long the old secret signs too; 0s after a leak")
+	durationFlag(cmd, &overlap, "overlap", "how long the old secret still signs; 0s after a leak")
 	return remoteOn(cmd, func(ctx context.Context, r *run, id webhook.EndpointID) error {
 		return r.printEndpoint(r.api.RotateSecret(ctx, id, overlap))
 	})

@@ -2,6 +2,7 @@ package eventfile
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"strings"
@@ -32,6 +33,8 @@ func decode(text []byte, line int) Entry {
 		if err == nil { // Outside the payload, a repeated name would quietly replace the first.
 			text = bytes.Replace(text, entry.Event.Payload, []byte("{}")[:min(len(entry.Event.Payload), 2)], 1)
 			err = jsontext.NewDecoder(bytes.NewBuffer(text)).SkipValue()
+		} else { // Decoding stops at a wrong field, and broken JSON behind that matters more.
+			err = cmp.Or(json.Unmarshal(text, new(jsontext.Value), decoding), err)
 		}
 		if err != nil {
 			var offset int64

@@ -119,3 +119,16 @@ func FuzzWhatIsReadIsValidAndInOrder(f *testing.F) {
 		}
 	})
 }
+
+func TestOnlyOneWholeObjectIsReadable(t *testing.T) {
+	for text, want := range map[string]bool{
+		`{"type":"a"}`: false, `{"typ":"a"}`: false, `{"type":1}`: false,
+		`{"typ":"a"}{"type":"b"}`: true, `{"type":1,"pay{"type":"b"}`: true, `# exported on Monday`: true,
+	} {
+		for entry, err := range eventfile.Read(strings.NewReader(text)) {
+			if err != nil || entry.Unreadable() != want {
+				t.Errorf("%s is unreadable: %t, %v; want %t", text, entry.Unreadable(), err, want)
+			}
+		}
+	}
+}
