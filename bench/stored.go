@@ -35,33 +35,47 @@ func (b *bench) storedRow(ctx context.Context, s setup) error {
 		if err := r.fill(ctx, many); err != nil {
 			return err
 		}
-		empty, err := b.ratesBesideEmpty(ctx, s, r, "Standard load"+with)
-		if err != nil {
-			return err
+		for range b.runs {
+			f, err := r.rate(ctx, load.Load{For: b.span(publishFor)})
+			if err == nil {
+				err = b.addBesideEmpty(ctx, s, r, f, "Standard load"+with)
+			}
+			b.check("the rate"+with, s, err)
 		}
 		b.timeHistory(ctx, s, r, func(f report.Figure) { b.add(s, growth.Compare(f, with)) })
 		if f, err := r.disk(ctx, s); b.check("disk", s, err) {
 			b.add(s, f)
 		}
 
-		purge, err := r.purge(ctx)
-		if err != nil {
-			return err
-		}
-		purge.Name += with
-		b.add(s, purge)
 		for range b.runs {
-			f, err := r.rate(ctx, load.Load{For: b.span(publishFor)})
-			if err != nil {
+			if err := b.purgeRun(ctx, s, r, with); err != nil {
 				return err
 			}
-			if oldest, err := r.oldest(ctx); err != nil || oldest >= many {
-				f = f.Noting("the purge may have been over")
-			}
-			b.add(s, againstEmpty(f, "Standard load while purging them", empty))
 		}
 		return nil
 	})
+}
+
+// purgeRun measures the purge alone and then under the standard load, and stops it.
+func (b *bench) purgeRun(ctx context.Context, s setup, r *rig, with string) error {
+	purge, err := r.purge(ctx)
+	if err != nil {
+		return err
+	}
+	purge.Name += with
+	b.add(s, purge)
+	stored := r.Published()
+	f, err := r.rate(ctx, load.Load{For: b.span(publishFor)})
+	if err != nil {
+		return err
+	}
+	if oldest, err := r.oldest(ctx); err != nil || oldest >= stored {
+		f = f.Noting("the purge may have been over")
+	}
+	if _, err := r.restart(ctx, testbed.Settings{"retention": "90d"}); err != nil {
+		return err
+	}
+	return b.addBesideEmpty(ctx, s, r, f, "Standard load while purging them")
 }
 
 // timeHistory hands found the time of each query and of a start-up, once for each run.
@@ -77,30 +91,18 @@ func (b *bench) timeHistory(ctx context.Context, s setup, r *rig, found func(rep
 	}
 }
 
-// ratesBesideEmpty follows each run on r with one on an empty database, since
-// a machine's speed drifts over the minutes of a fill. It returns their median.
-func (b *bench) ratesBesideEmpty(ctx context.Context, s setup, r *rig, name string) (float64, error) {
-	var rates []float64
-	for range b.runs {
-		f, err := r.rate(ctx, load.Load{For: b.span(publishFor)})
-		if err != nil {
-			return 0, err
-		}
-		awaitQuiet(ctx, r.Processes)
-		empty, err := b.freshRate(ctx, s, plan{}, load.Load{For: publishFor})
-		if err != nil {
-			return 0, err
-		}
-		b.add(s, againstEmpty(f, name, empty.Value))
-		rates = append(rates, empty.Value)
+// addBesideEmpty sets a rate just taken on r against that of an empty database.
+// A machine's speed drifts within a minute, so no earlier one would do.
+func (b *bench) addBesideEmpty(ctx context.Context, s setup, r *rig, f report.Figure, name string) error {
+	awaitQuiet(ctx, r.Processes)
+	fresh, err := b.freshRate(ctx, s, plan{}, load.Load{For: publishFor})
+	if err != nil {
+		return err
 	}
-	return report.Median(rates), nil
-}
-
-func againstEmpty(f report.Figure, name string, rate float64) report.Figure {
-	empty := report.Baseline{Name: "empty", Value: rate}
+	empty := report.Baseline{Name: "empty", Value: fresh.Value}
 	f.Name, f.Against, f.Must, f.Aim = name, []report.Baseline{empty}, empty.AtLeast(0.7), empty.AtLeast(0.9)
-	return f
+	b.add(s, f)
+	return nil
 }
 
 // fill publishes and delivers events until the history holds total.
