@@ -64,13 +64,19 @@ func (b *bench) purgeRun(ctx context.Context, s setup, r *rig, with string) erro
 	}
 	purge.Name += with
 	b.add(s, purge)
-	stored := r.Published()
+	first, err := r.oldest(ctx)
+	if err != nil {
+		return err
+	}
+	stored, began := r.Published(), time.Now()
 	f, err := r.rate(ctx, load.Load{For: b.span(publishFor)})
 	if err != nil {
 		return err
 	}
 	if oldest, err := r.oldest(ctx); err != nil || oldest >= stored {
 		f = f.Noting("the purge may have been over")
+	} else {
+		f = f.Noting("purged " + report.PerSecond.Format(float64(oldest-first)/time.Since(began).Seconds()))
 	}
 	if _, err := r.restart(ctx, testbed.Settings{"retention": "90d"}); err != nil {
 		return err

@@ -12,13 +12,15 @@ const (
 
 // purge takes one step through what has passed retention. While there is
 // more, it leaves the database to others for as long as the step took, and
-// four times that while this process's publishers are waiting for it.
+// for longer while this process's publishers are waiting for it.
 func (d *Dispatcher) purge(ctx context.Context) (time.Duration, error) {
 	began := time.Now()
 	more, err := d.Store.Purge(ctx, d.Retention)
 	switch {
 	case !more || err != nil:
 		return min(max(d.Retention/4, time.Second), purgeEvery), err
+	case d.Store.Publishing() && d.Store.Embedded(): // There a step stops them altogether.
+		return 15 * time.Since(began), nil
 	case d.Store.Publishing():
 		return 4 * time.Since(began), nil
 	default:
