@@ -9,9 +9,6 @@ import (
 	"github.com/barid/barid/webhook"
 )
 
-// maxClockRoundTrip is the slowest reading that may correct the clock.
-const maxClockRoundTrip = 100 * time.Millisecond
-
 // clock tells the database's time: its last reading plus the monotonic time
 // since. A node's own wall clock is never used, so it may be wrong.
 type clock struct {
@@ -21,13 +18,14 @@ type clock struct {
 
 type clockReading struct{ database, local time.Time }
 
+func (r *clockReading) at(local time.Time) time.Time { return r.database.Add(local.Sub(r.local)) }
+
 // Now returns the time by the clock that all nodes share.
 func (s *Store) Now() time.Time {
 	if s.clock.fixed != nil {
 		return s.clock.fixed()
 	}
-	r := s.clock.reading.Load()
-	return r.database.Add(time.Since(r.local))
+	return s.clock.reading.Load().at(time.Now())
 }
 
 // Present returns a time that no stored event is later than. That is Now,
@@ -40,14 +38,20 @@ func (s *Store) Present(ctx context.Context) (time.Time, error) {
 
 func (s *Store) instant() schedule.Instant { return schedule.At(s.Now()) }
 
+// syncClock moves the clock no further than a reading proves it wrong. The
+// database's time was read at some point of the round trip, and a guess at which
+// would at times run ahead, and so sign requests with a second that has not begun.
 func (s *Store) syncClock(ctx context.Context) error {
 	asked := time.Now()
-	now, err := s.db.now(ctx)
+	read, err := s.db.now(ctx)
 	if err != nil {
 		return err
 	}
-	if trip := time.Since(asked); trip < maxClockRoundTrip || s.clock.reading.Load() == nil {
-		s.clock.reading.Store(&clockReading{now.UTC().Round(0), asked.Add(trip / 2)})
+	answered := time.Now()
+	var sinceRead time.Duration
+	if last := s.clock.reading.Load(); last != nil {
+		sinceRead = min(max(last.at(answered).Sub(read), 0), answered.Sub(asked))
 	}
+	s.clock.reading.Store(&clockReading{read.UTC().Round(0).Add(sinceRead), answered})
 	return nil
 }
