@@ -56,7 +56,7 @@ func (s *Store) CancelOrphans(ctx context.Context, id webhook.EndpointID) (more 
 			return err
 		}
 		full := len(ids) == cancelStep
-		if reason == webhook.CancelRecoveryEnded {
+		if reason == webhook.CancelRecoveryEnded && len(ids) > 0 {
 			// A resend in flight may yet deliver its event, so its worker has the last word.
 			if ids, err = unclaimed(ctx, tx.db, ids); err != nil {
 				return err

@@ -68,14 +68,14 @@ func (s *Store) deliverySources(ctx context.Context, f DeliveryFilter) ([]source
 		everywhere = newestOf("pending")
 	case "", webhook.Succeeded:
 		for _, id := range endpoints {
-			spans = append(spans, newestWith("endpoint_deliveries", "id", "endpoint", id, ""))
+			spans = append(spans, newestWith(index{table: "endpoint_deliveries", key: "endpoint", id: "id"}, id, ""))
 		}
 		everywhere = newestOf("deliveries")
 	default:
 		for _, id := range endpoints {
-			spans = append(spans, newestWith("misses", "id", "endpoint", id, "AND status = $5", f.Status))
+			spans = append(spans, newestWith(index{table: "misses", key: "endpoint", id: "id"}, id, "AND status = $5", f.Status))
 		}
-		everywhere = newestWith("misses", "id", "status", f.Status, "")
+		everywhere = newestWith(index{table: "misses", key: "status", id: "id"}, f.Status, "")
 	}
 	switch {
 	case !narrowed:
@@ -113,9 +113,8 @@ func (s *Store) pendingSpans(ctx context.Context, endpoints []webhook.EndpointID
 			spans = append(spans, sqlf(`SELECT `+column+` FROM pending WHERE endpoint = $4 AND `+column+` + 0 >= $1 AND `+column+` + 0 < $2
 				ORDER BY `+column+` + 0 DESC LIMIT $3`, id))
 		default:
-			spans = append(spans, sqlf(`SELECT `+column+` FROM (SELECT endpoint, id, event FROM endpoint_deliveries WHERE endpoint = ANY($4)
-				AND id >= $1 AND id < $2 AND (kind = 'automatic' OR $5) ORDER BY endpoint DESC, id DESC LIMIT $3 OFFSET 0) AS span`,
-				[]webhook.EndpointID{id}, column == "id"))
+			spans = append(spans, newestWith(index{table: "endpoint_deliveries", key: "endpoint", id: "id", yields: column}, id,
+				"AND (kind = 'automatic' OR $5)", column == "id"))
 		}
 	}
 	return spans, nil

@@ -48,7 +48,7 @@ func (s *Store) Events(ctx context.Context, f EventFilter, p Paging) (page webho
 			return s.matchEvents(ctx, f, ids)
 		},
 		idOf: func(l eventLabel) webhook.EventID { return l.id },
-	}.page(ctx, spread{s.db, s.spare}, p.size())
+	}.page(ctx, s.db, p.size())
 	if err != nil {
 		return page, err
 	}
@@ -142,7 +142,7 @@ func (s *Store) eventSources(ctx context.Context, f EventFilter) (sources []sour
 			continue
 		}
 		for _, mode := range modesOf(f.Mode) {
-			spans = append(spans, newestWith("events", "id", "type", t, "AND mode = $5", mode))
+			spans = append(spans, newestWith(index{table: "events", key: "type", id: "id"}, t, "AND mode = $5", mode))
 		}
 	}
 	return append(sources, spans), nil
@@ -150,7 +150,7 @@ func (s *Store) eventSources(ctx context.Context, f EventFilter) (sources []sour
 
 // events returns the span of a stream's events.
 func (of stream) events() span {
-	return newestWith("account_events", "id", "account", of.account, "AND mode = $5", of.mode)
+	return newestWith(index{table: "account_events", key: "account", id: "id"}, of.account, "AND mode = $5", of.mode)
 }
 
 // modesOf returns the modes that a filter lets through.
@@ -175,7 +175,7 @@ func (s *Store) undeliveredSources(ctx context.Context, f EventFilter) ([]source
 	endpoints = slices.DeleteFunc(endpoints, func(id webhook.EndpointID) bool { return s.catalog.Endpoint(id).Status == webhook.Deleted })
 	spans, err := s.pendingSpans(ctx, endpoints, "event")
 	for _, id := range endpoints {
-		spans = append(spans, newestWith("misses", "event", "endpoint", id, "AND unresolved"))
+		spans = append(spans, newestWith(index{table: "misses", key: "endpoint", id: "event"}, id, "AND unresolved"))
 	}
 	return []source{spans, everywhere}, err
 }

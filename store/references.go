@@ -63,7 +63,6 @@ func referencing(value string) source {
 	for i := range spans {
 		spans[i] = sqlf(`SELECT event FROM event_references
 			WHERE shelf = $4 AND value = $5 AND event >= $1 AND event < $2 ORDER BY event DESC LIMIT $3`, shelf(i), value)
-		spans[i].anyOrder = true
 	}
 	return spans
 }

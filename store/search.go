@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -31,17 +32,23 @@ func newestOf(table string) span {
 	return sqlf(`SELECT id FROM ` + table + ` WHERE id >= $1 AND id < $2 ORDER BY id DESC LIMIT $3`)
 }
 
-// newestWith returns the span of an index that starts with key, ends with id,
-// and has between them what the condition fixes.
+// index is one that starts with the column key and ends with id. Its spans hold
+// the column yields, which must sort as id does, or else id itself.
+type index struct{ table, key, id, yields string }
+
+// newestWith returns the span of an index for one value of its key. The
+// condition fixes any columns between key and id.
 //
 // Postgres would answer a plain "key = $4" by reading the whole table in order
 // of id whenever its statistics show few distinct keys. Asking for a list of
 // one key, in order of key, leaves it only the index. SQLite merges the two
 // halves of a view in order only if that order is by columns of the result,
 // and the OFFSET keeps it from dropping the key there.
-func newestWith[K ~int64 | ~string](table, id, key string, value K, condition string, args ...any) span {
-	return sqlf(fmt.Sprintf(`SELECT %[2]s FROM (SELECT %[3]s, %[2]s FROM %[1]s WHERE %[3]s = ANY($4) %[4]s AND %[2]s >= $1 AND %[2]s < $2
-		ORDER BY %[3]s DESC, %[2]s DESC LIMIT $3 OFFSET 0) AS span`, table, id, key, condition), append([]any{[]K{value}}, args...)...)
+func newestWith[K ~int64 | ~string](in index, value K, condition string, args ...any) span {
+	query := fmt.Sprintf(`SELECT found FROM (SELECT %[2]s, %[3]s, %[4]s AS found FROM %[1]s
+		WHERE %[2]s = ANY($4) %[5]s AND %[3]s >= $1 AND %[3]s < $2 ORDER BY %[2]s DESC, %[3]s DESC LIMIT $3 OFFSET 0) AS span`,
+		in.table, in.key, in.id, cmp.Or(in.yields, in.id), condition)
+	return sqlf(query, append([]any{[]K{value}}, args...)...)
 }
 
 // source is a set of spans that between them hold every match of a search.

@@ -17,7 +17,7 @@ import (
 const (
 	sqliteFile     = "barid.db"
 	sqliteLockFile = "barid.lock"
-	sqliteReaders  = 8
+	sqliteReaders  = 4
 	// maxSharedJobs bounds how many writes share one transaction.
 	maxSharedJobs = 64
 )

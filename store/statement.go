@@ -55,8 +55,6 @@ type statement struct {
 	table, onConflict string
 	// postgresOnly marks what SQLite, with its single writer, has no need of.
 	postgresOnly bool
-	// anyOrder marks reads that may run side by side.
-	anyOrder bool
 }
 
 type row interface{ Scan(dest ...any) error }

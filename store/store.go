@@ -14,8 +14,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/semaphore"
 )
 
 // Options says which database to open.
@@ -47,7 +45,6 @@ type Store struct {
 	records   *group[*recording]
 	// loading keeps reads of large payloads from taking all connections.
 	loading chan struct{}
-	spare   *semaphore.Weighted // see spread
 	onHint  atomic.Pointer[func(Hint)]
 
 	stop       context.CancelFunc
@@ -57,7 +54,7 @@ type Store struct {
 // Open migrates the database, checks the encryption key against it, and joins
 // it as a node.
 func Open(ctx context.Context, o Options) (_ *Store, err error) {
-	s := &Store{log: o.Log, clock: clock{fixed: o.Now}, loading: make(chan struct{}, 2), spare: semaphore.NewWeighted(spareConnections)}
+	s := &Store{log: o.Log, clock: clock{fixed: o.Now}, loading: make(chan struct{}, 2)}
 	if s.log == nil {
 		s.log = slog.New(slog.DiscardHandler)
 	}
