@@ -28,7 +28,7 @@ func (d *Dispatcher) sendMail(ctx context.Context) (time.Duration, error) {
 	// A stop waits for the mail: cut short, it might go out twice.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), mailLease)
 	defer cancel()
-	fate, err := d.tell(ctx, m)
+	fate, handled, err := d.tell(ctx, m)
 	if err != nil {
 		d.metrics.mail.WithLabelValues(mailPostponed).Inc()
 		wait := min(firstMailRetry<<min(m.Tries-1, 16), lastMailRetry)
@@ -37,25 +37,27 @@ func (d *Dispatcher) sendMail(ctx context.Context) (time.Duration, error) {
 	d.metrics.mail.WithLabelValues(string(fate)).Inc()
 	d.Log.InfoContext(ctx, "mail", "endpoint", m.Endpoint, "disabled", m.Disabled, "fate", fate)
 	for {
-		if err := d.Store.FinishMail(ctx, m, fate); err == nil || !sleep(ctx, retryPause) {
+		if err := d.Store.FinishMail(ctx, m, fate, handled); err == nil || !sleep(ctx, retryPause) {
 			return 0, err
 		}
 	}
 }
 
-func (d *Dispatcher) tell(ctx context.Context, m *store.Mail) (store.MailFate, error) {
+// tell sends m if anyone wants it, and returns how many of its failures are
+// handled. Any others are in the next mail, for some recipients a second time.
+func (d *Dispatcher) tell(ctx context.Context, m *store.Mail) (fate store.MailFate, handled int, err error) {
 	e, err := d.Store.Endpoint(ctx, m.Endpoint)
 	if err != nil {
-		return "", err
+		return "", 0, err
 	}
 	account, err := d.Store.Account(ctx, e.Account)
 	switch {
 	case err != nil:
-		return "", err
+		return "", 0, err
 	case e.Status == webhook.Deleted, !m.Disabled && (account.MuteFailureEmails || e.Status != webhook.Enabled):
-		return store.MailUnwanted, nil
+		return store.MailUnwanted, m.Total, nil
 	case d.Mailer == nil || len(account.Recipients()) == 0:
-		return store.MailNobodyTold, nil
+		return store.MailNobodyTold, m.Total, nil
 	}
 	notice := mail.Notice{
 		ID: fmt.Sprintf("%s.%t.%d", e.ID, m.Disabled, m.Previous), To: account.Recipients(),
@@ -64,9 +66,9 @@ func (d *Dispatcher) tell(ctx context.Context, m *store.Mail) (store.MailFate, e
 	for _, f := range m.Failures {
 		notice.Failures = append(notice.Failures, mail.Failure(f))
 	}
-	m.Total = d.Mailer.Covers(notice) // The rest are in the next mail, if for some a second time.
+	handled = d.Mailer.Covers(notice)
 	if err = d.Mailer.Send(ctx, notice); errors.Is(err, mail.ErrRejected) {
-		return store.MailNobodyTold, nil
+		return store.MailNobodyTold, handled, nil
 	}
-	return store.MailSent, err
+	return store.MailSent, handled, err
 }

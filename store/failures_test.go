@@ -132,15 +132,15 @@ func TestFailureMailComesAtOnceAndThenHourly(t *testing.T) {
 		f.same("tries", mail.Tries, 2)
 
 		f.failAmongSuccesses(12)
-		f.ok(f.FinishMail(f.ctx, mail, MailSent))
-		f.ok(f.FinishMail(f.ctx, mail, MailSent))
+		f.finishMail(mail, MailSent)
+		f.finishMail(mail, MailSent)
 		f.advance(59 * time.Minute)
 		f.same("a mail within the hour", f.takeMail(), nil)
 		f.advance(time.Minute)
 		digest := f.takeMail()
 		f.same("counted and listed", []int{digest.Total, len(digest.Failures)}, []int{12, maxListedFailures})
 
-		f.ok(f.FinishMail(f.ctx, digest, MailNobodyTold))
+		f.finishMail(digest, MailNobodyTold)
 		health, err := f.Health(f.ctx, id)
 		f.ok(err)
 		f.same("nobody told", health[id].NobodyTold, true)
@@ -170,7 +170,7 @@ func TestOperationalEventsReachOtherEndpointsAndCauseNothingFurther(t *testing.T
 		f.addEndpoint(shop, webhook.Live, "webhook_endpoint.*")
 		failed := f.pay(1)[0]
 		f.exhaust(failed)
-		f.ok(f.FinishMail(f.ctx, f.takeMail(), MailSent))
+		f.finishMail(f.takeMail(), MailSent)
 
 		notices := f.events(EventFilter{Type: "webhook_endpoint.*"})
 		f.same("notices", len(notices), 2)
@@ -183,4 +183,9 @@ func TestOperationalEventsReachOtherEndpointsAndCauseNothingFurther(t *testing.T
 		}
 		f.same("afterwards", []any{f.endpoint(watcher).Status, f.count("events"), f.takeMail()}, []any{webhook.Enabled, 3, nil})
 	})
+}
+
+func (f *fixture) finishMail(m *Mail, fate MailFate) {
+	f.t.Helper()
+	f.ok(f.FinishMail(f.ctx, m, fate, m.Total))
 }

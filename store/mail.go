@@ -94,15 +94,16 @@ const (
 	MailNobodyTold MailFate = "nobody_told"
 )
 
-// FinishMail marks a mail as handled. After a digest is sent, further failures wait an hour.
-func (s *Store) FinishMail(ctx context.Context, m *Mail, fate MailFate) error {
+// FinishMail marks so many of a mail's failures as handled. After a digest is
+// sent, further failures wait an hour.
+func (s *Store) FinishMail(ctx context.Context, m *Mail, fate MailFate, handled int) error {
 	now := s.instant()
 	due := now
 	if fate == MailSent && !m.Disabled {
 		due = now.Add(digestEvery)
 	}
 	return s.db.write(ctx, sqlf(`UPDATE mail SET total = total - $1, due = $2, tries = 0, handled_at = $3, nobody_told = $4
-		WHERE endpoint = $5 AND disabled = $6 AND handled_at = $7`, m.Total, due, now, fate == MailNobodyTold, m.Endpoint, m.Disabled, m.Previous))
+		WHERE endpoint = $5 AND disabled = $6 AND handled_at = $7`, handled, due, now, fate == MailNobodyTold, m.Endpoint, m.Disabled, m.Previous))
 }
 
 // PostponeMail has a mail tried again after a wait.
