@@ -43,11 +43,12 @@ func assemble(cfg configs.Config, part role, db *store.Store, log *slog.Logger) 
 		Profiles: cfg.Profiles, DefaultProfile: cfg.DefaultProfile, Schedules: cfg.Schedules, Guard: guard,
 		MaxInFlight: cfg.Delivery.MaxInFlight, MaxEndpoints: cfg.MaxEndpoints, Log: log,
 	})
-	pages, err := console.New(console.Options{Ops: service, PublicURL: cfg.PublicURL, OIDC: console.OIDC(cfg.OIDC), Log: log})
-	if err != nil {
-		return nil, nil, err
+	serving := api.Options{Ops: service, Log: log, Metrics: metrics, WorkerOnly: part == roleWorker}
+	if !serving.WorkerOnly {
+		serving.Console, err = console.New(console.Options{Ops: service, PublicURL: cfg.PublicURL, OIDC: console.OIDC(cfg.OIDC), Log: log})
+		if err != nil {
+			return nil, nil, err
+		}
 	}
-	return sending, api.New(api.Options{
-		Ops: service, Console: pages, Log: log, Metrics: metrics, WorkerOnly: part == roleWorker,
-	}), nil
+	return sending, api.New(serving), nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/barid/barid/cmd/barid/cli"
 	"github.com/barid/barid/configs"
 	"github.com/barid/barid/store"
 )
@@ -48,19 +49,8 @@ func newServeCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&file, "config", "", "a YAML `file` of settings")
-	cmd.Flags().Var(&part, "role", "api takes requests, worker sends webhooks, and all does both")
+	cli.ChoiceFlag(cmd, &part, "role", "api takes requests, worker sends webhooks, and all does both (default all)", roleAll, roleAPI, roleWorker)
 	return cmd
-}
-
-// String, Set and Type make a role a flag.
-func (r *role) String() string { return string(*r) }
-func (*role) Type() string     { return "all|api|worker" }
-
-func (r *role) Set(text string) error {
-	if *r = role(text); *r != roleAll && *r != roleAPI && *r != roleWorker {
-		return errors.New("use all, api or worker")
-	}
-	return nil
 }
 
 // serve runs the engine until ctx ends, then stops it gracefully.

@@ -47,8 +47,8 @@ func textFlag[T ~string](cmd *cobra.Command, dst *T, name, usage string) {
 	})
 }
 
-// choiceFlag adds a flag that takes one of choices, which the shell completes.
-func choiceFlag[T ~string](cmd *cobra.Command, dst *T, name, usage string, choices ...T) {
+// ChoiceFlag adds a flag that takes one of choices, which the shell completes.
+func ChoiceFlag[T ~string](cmd *cobra.Command, dst *T, name, usage string, choices ...T) {
 	words := texts(choices)
 	flagOf(cmd, dst, name, strings.Join(words, "|"), usage, func(text string) (T, error) {
 		if !slices.Contains(words, text) {
@@ -73,7 +73,7 @@ func accountFlag(cmd *cobra.Command, dst *webhook.AccountID, usage string) {
 }
 
 func modeFlag(cmd *cobra.Command, dst *webhook.Mode, usage string) {
-	choiceFlag(cmd, dst, "mode", usage, webhook.Live, webhook.Test)
+	ChoiceFlag(cmd, dst, "mode", usage, webhook.Live, webhook.Test)
 }
 
 func reasonFlag(cmd *cobra.Command, dst *string) {

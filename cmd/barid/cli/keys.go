@@ -30,7 +30,7 @@ func createKeyCommand() *cobra.Command {
 		Example: "  key=$(barid keys create --name checkout --role publisher --mode live)",
 	}
 	textFlag(cmd, &wanted.Name, "name", "who or what uses it, for the audit log")
-	choiceFlag(cmd, &wanted.Role, "role", "what it may do",
+	ChoiceFlag(cmd, &wanted.Role, "role", "what it may do",
 		webhook.RoleAdmin, webhook.RolePublisher, webhook.RoleSupport, webhook.RoleMerchant, webhook.RoleMonitor)
 	accountFlag(cmd, &wanted.Account, "confine it to this account")
 	modeFlag(cmd, &wanted.Mode, "confine it to this mode")

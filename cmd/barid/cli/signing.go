@@ -23,7 +23,7 @@ type signing struct {
 func signingFlags(cmd *cobra.Command) *signing {
 	s := new(signing)
 	textFlag(cmd, &s.secret, "secret", "the signing secret (default $BARID_SECRET)")
-	choiceFlag(cmd, &s.name, "profile", "the form of the request (default xpay)", webhook.XPay.Name, webhook.Qvard.Name, webhook.Standard.Name)
+	ChoiceFlag(cmd, &s.name, "profile", "the form of the request (default xpay)", webhook.XPay.Name, webhook.Qvard.Name, webhook.Standard.Name)
 	textFlag(cmd, &s.header, "signature-header", "the signature's header, if the platform has renamed it")
 	return s
 }
