@@ -18,7 +18,7 @@ type row struct {
 
 	also []setup // measured before Barid's own, for comparison
 	long bool    // takes minutes, so it runs only when asked for
-	once bool    // is set up only in the last run, and makes its own repeats
+	once bool    // is set up only in the last run; any repeats are its own
 }
 
 var others = []setup{relay, peer}
@@ -45,7 +45,8 @@ var rows = []row{
 	},
 	{name: "waiting", about: "memory with a million deliveries waiting", measure: (*bench).waitingRow, long: true},
 	{
-		name: "hang-target", about: "hang with 2,000 queued, on -target too, which is left with retries to make", long: true,
+		name: "hang-target", about: "hang with 2,000 queued, on -target too, which is left with retries to make and so is run once",
+		long: true, once: true,
 		measure: outage{healthy: 90, hanging: 10, queued: 2000}.row, also: []setup{peer},
 	},
 }
