@@ -9,6 +9,8 @@ import (
 	"github.com/barid/barid/webhook"
 )
 
+const firstReadings = 5
+
 // clock tells the database's time: its last reading plus the monotonic time
 // since. A node's own wall clock is never used, so it may be wrong.
 type clock struct {
@@ -37,6 +39,14 @@ func (s *Store) Present(ctx context.Context) (time.Time, error) {
 }
 
 func (s *Store) instant() schedule.Instant { return schedule.At(s.Now()) }
+
+// setClock takes several readings, since any one may be slow and so leave the clock behind.
+func (s *Store) setClock(ctx context.Context) (err error) {
+	for i := 0; i < firstReadings && err == nil; i++ {
+		err = s.syncClock(ctx)
+	}
+	return err
+}
 
 // syncClock moves the clock no further than a reading proves it wrong. The
 // database's time was read at some point of the round trip, and a guess at which

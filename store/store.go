@@ -70,7 +70,7 @@ func Open(ctx context.Context, o Options) (_ *Store, err error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, step := range []func(context.Context) error{s.db.migrate, s.checkKey, s.syncClock, s.join, s.Refresh} {
+	for _, step := range []func(context.Context) error{s.db.migrate, s.checkKey, s.setClock, s.join, s.Refresh} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, s.db.close())
 		}
