@@ -15,8 +15,9 @@ import (
 // until the history is as many times longer. A search looks on all shelves.
 type shelf int
 
+// Stored references are found by these two, so a change needs a migration.
 const (
-	shelves = 32
+	shelves = 24
 	// shelfBits has the shelves take turns of 16 seconds.
 	shelfBits = webhook.IDCounterBits + 14
 )
