@@ -36,7 +36,7 @@ func (q *Redis) Consume(ctx context.Context, take func(store.Task)) error {
 	client, waiter := q.connect(), q.connect()
 	defer client.Close()
 	context.AfterFunc(ctx, func() { _ = waiter.Close() }) // It ends a wait at once.
-	client.AddHook(patientDequeue{waiter})
+	client.AddHook(&patientDequeue{waiter: waiter})
 
 	server := asynq.NewServerFromRedisClient(client, asynq.Config{
 		Concurrency: consumers, Queues: map[string]int{asynqQueue: 1}, TaskCheckInterval: time.Microsecond,
@@ -63,23 +63,35 @@ func (q *Redis) Consume(ctx context.Context, take func(store.Task)) error {
 // nothing, it blocks until the list has a task, which it leaves in place. So a
 // task is picked up at once and an idle worker costs nothing. It also slows
 // Asynq's retries after an error, which have no backoff.
-type patientDequeue struct{ waiter *redis.Client }
+type patientDequeue struct {
+	waiter *redis.Client
+	// next is the task that ended the last wait. Asynq dequeues in one goroutine.
+	next string
+}
 
-func (p patientDequeue) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+func (p *patientDequeue) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 	return func(ctx context.Context, cmd redis.Cmder) error {
 		err := next(ctx, cmd)
 		if err == nil || redis.HasErrorPrefix(err, "NOSCRIPT") || !isDequeue(cmd) {
 			return err
 		}
-		fault := err
-		if errors.Is(err, redis.Nil) {
-			fault = p.waiter.BLMove(ctx, pendingKey, pendingKey, "RIGHT", "RIGHT", idleWait).Err()
-		}
-		if fault != nil && !errors.Is(fault, redis.Nil) && !errors.Is(fault, redis.ErrClosed) {
+		if !errors.Is(err, redis.Nil) || !p.await(ctx) {
 			time.Sleep(errorWait)
 		}
 		return err
 	}
+}
+
+// await waits for a task, and reports whether a dequeue is worth trying at once.
+// It is not if the same task is still there, as when somebody has paused the queue.
+func (p *patientDequeue) await(ctx context.Context) bool {
+	next, err := p.waiter.BLMove(ctx, pendingKey, pendingKey, "RIGHT", "RIGHT", idleWait).Result()
+	if err != nil {
+		return errors.Is(err, redis.Nil) || errors.Is(err, redis.ErrClosed)
+	}
+	moved := next != p.next
+	p.next = next
+	return moved
 }
 
 // isDequeue knows Asynq's dequeue as the script that takes four keys, the pending list first.
@@ -88,9 +100,9 @@ func isDequeue(cmd redis.Cmder) bool {
 	return len(args) > 3 && slices.Equal(args[2:4], []any{4, pendingKey})
 }
 
-func (patientDequeue) DialHook(next redis.DialHook) redis.DialHook { return next }
+func (*patientDequeue) DialHook(next redis.DialHook) redis.DialHook { return next }
 
-func (patientDequeue) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+func (*patientDequeue) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
 	return next
 }
 

@@ -2,15 +2,18 @@ package queue
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"reflect"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/hibiken/asynq"
 
 	"github.com/barid/barid/e2e/testbed"
+	"github.com/barid/barid/e2e/testbed/expect"
 	"github.com/barid/barid/schedule"
 	"github.com/barid/barid/store"
 )
@@ -100,6 +103,25 @@ func TestIdleWorkerBlocksOnAsynqsOwnListInsteadOfPolling(t *testing.T) {
 		clients, _ := server.Do("INFO", "clients")
 		return strings.Contains(clients, "blocked_clients:1")
 	})
+}
+
+func TestWorkerDoesNotSpinOnAQueueThatSomebodyHasPaused(t *testing.T) {
+	q, server := openRedis(t)
+	inspector := asynq.NewInspectorFromRedisClient(q.client)
+	expect.OK(t, q.Enqueue(t.Context(), sampleTask(1)))
+	expect.OK(t, inspector.PauseQueue(asynqQueue))
+	began, tasks, waits := time.Now(), consume(t, q), 0
+	testbed.Eventually(t, "a few waits", func() bool {
+		stats, _ := server.Do("INFO", "commandstats")
+		_, calls, _ := strings.Cut(stats, "cmdstat_blmove:calls=")
+		_, _ = fmt.Sscanf(calls, "%d", &waits)
+		return waits > 3
+	})
+	if most := 2 + int(time.Since(began)/errorWait); waits > most {
+		t.Errorf("the worker asked %d times, want at most %d", waits, most)
+	}
+	expect.OK(t, inspector.UnpauseQueue(asynqQueue))
+	testbed.Eventually(t, "the task is taken", func() bool { return len(tasks) == 1 })
 }
 
 func TestUndecodableTaskIsDroppedAndLeavesNothingBehind(t *testing.T) {
