@@ -7,6 +7,10 @@ GOLANGCI_VERSION := v2.15.0
 TOOLS    := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/barid
 GOLANGCI := $(TOOLS)/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 
+# Checks and tests share these flags, and so one build of the dependencies. SQLite's own code keeps its
+# memory where the race detector does not look, and instrumented it is slow enough to time publishes out.
+RACE := GOFLAGS='$(GOFLAGS) -race -gcflags=modernc.org/sqlite/lib=-race=false -gcflags=modernc.org/libc=-race=false'
+
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 BUILD     := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.buildVersion=$(VERSION)'
 
@@ -23,11 +27,12 @@ deps: ## Install the servers and tools that the tests need
 
 # One package at a time: each starts servers of its own, and they would starve one another.
 test: deps ## Run the tests with the race detector; PKGS=./store/... narrows them
-	go build -race $(PKGS)
-	go test -race -vet=off -p 1 -timeout 20m $(PKGS)
+	$(RACE) go build $(PKGS)
+	$(RACE) go test -vet=off -p 1 -timeout 20m $(PKGS)
 
-lint: $(GOLANGCI) ## Lint the code and its tests; PKGS narrows it
-	GOFLAGS=-race $(GOLANGCI) run $(PKGS)
+lint: $(GOLANGCI) ## Run go vet and golangci-lint on the code and its tests; PKGS narrows them
+	$(RACE) go vet -tags soak $(PKGS)
+	$(RACE) $(GOLANGCI) run $(PKGS)
 
 soak: deps ## Run the long fault tests
 	go test -tags soak -timeout 0 -count 1 -v ./e2e/faults/...
