@@ -53,7 +53,7 @@ func run(ctx context.Context, databaseURL, baridURL, key string) error {
 		return err
 	}
 	defer db.Close()
-	if _, err := db.Exec(ctx, schema); err != nil {
+	if _, err := db.Exec(ctx, schema); err != nil && ctx.Err() == nil {
 		return fmt.Errorf("create the outbox table: %w", err)
 	}
 	for ctx.Err() == nil {
