@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bytes"
 	"slices"
 	"syscall"
 	"testing"
@@ -168,7 +169,10 @@ func TestPauseHoldsEverySendAcrossARestartAndSpendsNothing(t *testing.T) {
 
 		expect.Same(t, "requests while paused", s.Count(), 1)
 		expect.Same(t, "waiting_for", m.delivery(fresh).WaitingFor, webhook.WaitResume)
-		expect.Contains(t, "/readyz", string(m.get("/readyz").is(200).body), "paused")
+		testbed.Eventually(t, "/readyz to be ready and paused", func() bool {
+			r := m.get("/readyz")
+			return r.status == 200 && bytes.Contains(r.body, []byte("paused"))
+		})
 
 		m.post("/v1/resume", nil).is(200)
 		m.ends(retry, webhook.Succeeded, 2)

@@ -136,7 +136,7 @@ func TestMailOutlastsAnSMTPOutageAndARestart(t *testing.T) {
 		m.hire()
 		m.engine.smtp.Stop()
 		// In its place, a server that hangs up shows when Barid has tried.
-		broken, err := net.Listen("tcp", m.engine.smtp.Addr)
+		broken, err := testbed.Listen(m.engine.smtp.Addr)
 		expect.OK(t, err)
 		defer broken.Close()
 		expect.OK(t, broken.(*net.TCPListener).SetDeadline(time.Now().Add(testbed.Patience)))

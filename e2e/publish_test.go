@@ -121,7 +121,7 @@ func TestBadEventIsRefusedByNameAndStoresNothing(t *testing.T) {
 }
 
 func TestPayloadAtTheLimitsIsDelivered(t *testing.T) {
-	// Under the race detector SQLite takes seconds over a mebibyte, and would turn other tests away.
+	// On a busy machine a mebibyte can keep the writer long enough to turn other tests away.
 	onOwn(t, nil, func(t *testing.T, m *merchant) {
 		s := m.shop(nil, nil)
 		for i, payload := range []string{nested(webhook.MaxPayloadDepth), payloadOfSize(webhook.MaxPayloadBytes)} {

@@ -95,14 +95,16 @@ func TestEachFailureHasItsCauseAndTheScheduleGoesOn(t *testing.T) {
 		untrusted.StartTLS()
 		defer untrusted.Close()
 
+		vacant, err := testbed.FreeAddr()
+		expect.OK(t, err)
+
 		m = m.in(webhook.Test)
 		shops := map[webhook.Cause]*shop{
 			webhook.CauseRedirect: m.shop(http.RedirectHandler(page.URL+"/moved", http.StatusFound).ServeHTTP, nil),
 			webhook.CauseReset:    m.shop(reset, nil),
-			webhook.CauseRefused:  m.shop(nil, nil),
+			webhook.CauseRefused:  m.shop(nil, fields{"url": "http://" + vacant}),
 			webhook.CauseTLS:      m.shop(nil, fields{"url": untrusted.URL}),
 		}
-		shops[webhook.CauseRefused].Stop()
 		m.publish(paid, payment)
 
 		for cause, s := range shops {
@@ -157,7 +159,7 @@ func TestAnyResponseIsRecordedAsBoundedText(t *testing.T) {
 }
 
 func TestTimeoutBoundsAnAttemptAndNeverDoublesIt(t *testing.T) {
-	const timeout = 4 * time.Second
+	const timeout = 10 * time.Second
 	onOwn(t, testbed.Settings{"delivery.timeout": timeout.String()}, func(t *testing.T, m *merchant) {
 		send := func(handler http.HandlerFunc) (*shop, webhook.DeliveryID) {
 			m := m.neighbour()

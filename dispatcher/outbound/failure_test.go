@@ -139,7 +139,8 @@ func TestTheDeadlineCoversTheLookup(t *testing.T) {
 func TestADeadlineThatPassesWhileWeAreFrozenIsOurFault(t *testing.T) {
 	t.Parallel()
 	const timeout = 20 * time.Millisecond
-	s := newSender(t, Options{Timeout: timeout})
+	s := NewSender(Options{Guard: allowLoopback, Timeout: timeout})
+	defer s.Close()
 	s.dialer.lookup = func(context.Context, string, string) ([]netip.Addr, error) {
 		time.Sleep(maxOversleep + 2*timeout) // deaf to the deadline, as a frozen process is
 		return []netip.Addr{localhost}, nil

@@ -50,6 +50,7 @@ type Request struct {
 // Sender makes attempts. It is safe for concurrent use.
 type Sender struct {
 	timeout   time.Duration
+	oversleep time.Duration // see maxOversleep
 	userAgent string
 	now       func() time.Time
 	slots     chan struct{}
@@ -65,6 +66,7 @@ func NewSender(o Options) *Sender {
 	}
 	return &Sender{
 		timeout:   cmp.Or(o.Timeout, 30*time.Second),
+		oversleep: maxOversleep,
 		userAgent: cmp.Or(o.UserAgent, "Barid"),
 		now:       o.Now,
 		slots:     make(chan struct{}, sockets),
@@ -115,7 +117,7 @@ func (s *Sender) Send(ctx context.Context, r Request) (webhook.Attempt, error) {
 	if !theirs {
 		return webhook.Attempt{}, err
 	}
-	if late := time.Since(began) - s.timeout; late > maxOversleep {
+	if late := time.Since(began) - s.timeout; late > s.oversleep {
 		return webhook.Attempt{}, fmt.Errorf("this process stood still for at least %s of an attempt", late.Round(time.Second))
 	}
 	if s.dialer.proxy != nil && failed.silent {

@@ -117,11 +117,20 @@ func TestTabCompletesWhatTheEngineHas(t *testing.T) {
 	expect.OK(u, err)
 	merchant := u.with(testbed.Settings{"key": key.Key})
 
-	merchant.barid("__complete", "events", "--account", "").exits(0).prints(u.account + "\n")
-	merchant.barid("__complete", "recover", "").exits(0).prints(endpoint.ID.String() + "\ttest " + u.account)
-	merchant.barid("__complete", "resend", "").exits(0).prints(event.String() + "\tpayment.succeeded")
-	u.barid("__complete", "keys", "revoke", "").exits(0).prints(key.ID.String() + "\tmerchant")
+	merchant.isOffered(u.account+"\n", "events", "--account")
+	merchant.isOffered(endpoint.ID.String()+"\ttest "+u.account, "recover")
+	merchant.isOffered(event.String()+"\tpayment.succeeded", "resend")
+	u.isOffered(key.ID.String()+"\tmerchant", "keys", "revoke")
 	if refused := merchant.barid("__complete", "keys", "revoke", "").exits(0); strings.Contains(refused.stdout.String(), "key_") {
 		t.Errorf("a merchant is offered keys: %s", refused)
 	}
+}
+
+// isOffered presses Tab after the words, and again if a slow engine made it give up.
+func (u user) isOffered(completion string, words ...string) {
+	u.Helper()
+	testbed.Eventually(u.T, "the completion "+completion, func() bool {
+		tab := u.barid(slices.Concat([]string{"__complete"}, words, []string{""})...)
+		return strings.Contains(tab.exits(0).stdout.String(), completion)
+	})
 }

@@ -82,7 +82,7 @@ func TestCorrectingAFileAndRunningItAgainPublishesEachEventOnce(t *testing.T) {
 }
 
 func TestALongFileIsPublishedWholeAndInOrder(t *testing.T) {
-	u := newUser(t)
+	u, _ := newUserWithEngine(t)
 	const n = 2*webhook.MaxBatchEvents + 1
 	var input strings.Builder
 	for i := range n {

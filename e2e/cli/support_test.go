@@ -107,7 +107,7 @@ func TestTailShowsNewEventsAndTheirAttemptsOnce(t *testing.T) {
 }
 
 func TestTailGetsOverAFlood(t *testing.T) {
-	u := newUser(t)
+	u, _ := newUserWithEngine(t)
 	u.barid("publish").types(strings.Repeat(u.line("flood", `{}`), 1001)).exits(0)
 	tail := u.barid("tail", "--account", u.account)
 	tail.await("Waiting")

@@ -53,7 +53,7 @@ func newMerchant(t *testing.T) user {
 	return user{T: t}
 }
 
-// newUserWithEngine is for tests that stop the engine or see all of its events.
+// newUserWithEngine is for tests that stop the engine, flood it or see all of its events.
 func newUserWithEngine(t *testing.T) (user, *testbed.Barid) {
 	t.Parallel()
 	engine := testbed.NewBarid(t, testbed.RoleAll, testbed.Embedded(t).With(testbed.Settings{"schedules.test": "10ms"}))

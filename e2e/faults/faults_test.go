@@ -99,7 +99,7 @@ func (s scenario) run(t *testing.T, on setup) {
 // queued behind them would be later than the checker allows.
 func TestHostileReceiversHarmOnlyThemselves(t *testing.T) {
 	t.Parallel()
-	const backlog = 2000
+	const backlog, events = 2000, 12
 	for _, on := range onBoth {
 		t.Run(string(on), func(t *testing.T) {
 			t.Parallel()
@@ -112,12 +112,17 @@ func TestHostileReceiversHarmOnlyThemselves(t *testing.T) {
 			for _, a := range []answer{hang, dripHead, acceptThenDrip, reset, redirect, badCertificate} {
 				r.addMerchant("pair", webhook.Qvard, always(a))
 			}
-			r.underLoad(trickle, r.awaitFlow)
+			// Each of these costs a hanging endpoint three timeouts, one after another.
+			for range events {
+				expect.OK(t, r.publisher.insist(t.Context(), 0, r.publisher.reserve(1), 1))
+				r.dawdle()
+			}
 			r.await("all but the swamped endpoint to be done", func() bool {
 				left, err := r.db.number(t.Context(), `SELECT count(*) FROM pending WHERE endpoint <> $1`, int64(swamped.id))
 				return err == nil && left == 0
 			})
 			r.delete(swamped)
+			r.noteFreezes()
 			r.report("Receivers: hang, drip, reset, redirect, bad certificate")
 		})
 	}

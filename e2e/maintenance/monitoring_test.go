@@ -62,20 +62,22 @@ func (o *operator) monitorKey() string {
 	return key.Key
 }
 
-// shows waits for a scrape that has all of the lines.
-func (o *operator) shows(key string, lines ...string) {
+// shows waits for a scrape that has all of the lines, and returns it.
+func (o *operator) shows(key string, lines ...string) (scraped []string) {
 	o.Helper()
 	testbed.Eventually(o.T, strings.Join(lines, ", "), func() bool {
-		scraped := o.scrape(key)
+		scraped = o.scrape(key)
 		return !slices.ContainsFunc(lines, func(line string) bool { return !slices.Contains(scraped, line) })
 	})
+	return scraped
 }
 
 // An engine that has done nothing is the hard case: a series that appears only
 // with its first increase hides that increase from Prometheus.
 func TestAlertsAndDashboardNameOnlySeriesThatAnIdleEngineHas(t *testing.T) {
 	o := embedded(t).start()
-	scraped, queries := o.scrape(o.monitorKey()), o.dashboardQueries()
+	// A scrape that runs out of time leaves out this series first.
+	scraped, queries := o.shows(o.monitorKey(), `barid_disabled_endpoints{mode="live"} 0`), o.dashboardQueries()
 	for _, rule := range o.alertRules() {
 		queries = append(queries, rule.Expr)
 	}

@@ -25,6 +25,13 @@ func (o *operator) connect() *pgx.Conn {
 func (o *operator) killHalfway(table string, args ...string) {
 	o.Helper()
 	ctx, conn := o.Context(), o.connect()
+	// This spares the test the seconds for which a process that could not say goodbye still counts as running.
+	forgetNodes := func() {
+		_, err := conn.Exec(ctx, `UPDATE nodes SET seen_at = 0`)
+		expect.OK(o, err)
+	}
+	forgetNodes()
+	defer forgetNodes()
 	_, err := conn.Exec(ctx, `BEGIN; LOCK `+table+` IN SHARE MODE`)
 	expect.OK(o, err)
 	cmd := testbed.Command(o.T, o.env, args...)
@@ -45,9 +52,6 @@ func (o *operator) killHalfway(table string, args ...string) {
 			WHERE datname = current_database() AND backend_type = 'client backend'`).Scan(&ended))
 		return ended
 	})
-	// This spares the test the seconds for which a dead process still counts as running.
-	_, err = conn.Exec(ctx, `UPDATE nodes SET seen_at = 0`)
-	expect.OK(o, err)
 }
 
 func TestMoveToPostgresKeepsHistorySecretsAndRetries(t *testing.T) {

@@ -61,8 +61,8 @@ func probe(port int) error {
 		syscall.Close(socket))
 }
 
-// listen waits out any such copy of the address's last listener.
-func listen(addr string) (listener net.Listener, err error) {
+// Listen waits out any copy of the address's last listener that a starting child still has.
+func Listen(addr string) (listener net.Listener, err error) {
 	timeout := Poll(Patience, addr+" to be free", func() bool {
 		listener, err = net.Listen("tcp", addr)
 		return !errors.Is(err, syscall.EADDRINUSE)

@@ -46,7 +46,7 @@ func TestPortCanBeUsedAtOnceAndAgainWhileChildrenStart(t *testing.T) {
 		first, err := net.Listen("tcp", addr)
 		expect.OK(t, err)
 		expect.OK(t, first.Close())
-		second, err := listen(addr)
+		second, err := Listen(addr)
 		expect.OK(t, err)
 		expect.OK(t, second.Close())
 	}

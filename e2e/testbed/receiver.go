@@ -113,7 +113,7 @@ func (r *Receiver) Stop() {
 // Restart stops the receiver if it is running, and listens again.
 func (r *Receiver) Restart() error {
 	r.Stop()
-	listener, err := listen(r.addr)
+	listener, err := Listen(r.addr)
 	if err != nil {
 		return err
 	}

@@ -66,7 +66,7 @@ func (s *SMTP) Stop() {
 // Restart stops the server if it is running, and listens again.
 func (s *SMTP) Restart() error {
 	s.Stop()
-	listener, err := listen(s.Addr)
+	listener, err := Listen(s.Addr)
 	if err != nil {
 		return err
 	}

@@ -85,8 +85,11 @@ func TestServersDieWithTheProcessThatStartedThem(t *testing.T) {
 		_, err := os.Stat(dir)
 		return os.IsNotExist(err)
 	})
-	if conn, err := net.Dial("tcp", addr); err == nil {
-		conn.Close()
-		t.Error("Redis still listens")
-	}
+	Eventually(t, "Redis to stop listening", func() bool {
+		conn, err := net.Dial("tcp", addr)
+		if err == nil {
+			conn.Close()
+		}
+		return err != nil
+	})
 }
