@@ -44,7 +44,7 @@ func (s *scheduler) takeOver(ctx context.Context) error {
 	}
 	s.update(func(now schedule.Instant) {
 		for _, c := range claims {
-			s.tasks = append(s.tasks, sentTask{Task: store.Task{ID: c.Task, Tickets: c.Tickets}})
+			s.tasks = append(s.tasks, sentTask{Task: store.Task{ID: c.Task, Epoch: s.epoch, Tickets: c.Tickets}})
 		}
 		for _, p := range pending {
 			s.admission.Adopt(p.Waiting, now)
@@ -128,7 +128,7 @@ func (s *scheduler) reconcileClaims(ctx context.Context) (time.Duration, error) 
 	for _, task := range lingering {
 		tickets = append(tickets, task.Tickets...)
 		if !taken[task.ID] && time.Since(task.at) > recallAfter {
-			if _, err := s.Store.Recall(ctx, task.ID, task.Tickets); err != nil {
+			if err := s.Store.Recall(ctx, task.Task); err != nil {
 				return 0, err
 			}
 		}

@@ -36,6 +36,7 @@ type worker struct {
 	sender   *outbound.Sender
 	capacity int
 	sockets  *semaphore.Weighted
+	loaders  *semaphore.Weighted
 	jobs     *crew
 	// alive outlasts the order to stop by a lease, so that work in flight can end.
 	alive     context.Context // It is the worker's lifetime.
@@ -52,7 +53,7 @@ func newWorker(d *Dispatcher) *worker {
 	d.metrics.sockets.Set(float64(capacity))
 	return &worker{
 		Dispatcher: d, jobs: newCrew(), capacity: capacity, sockets: semaphore.NewWeighted(int64(capacity)),
-		complaint: rate.Sometimes{Interval: time.Second},
+		loaders: semaphore.NewWeighted(maxLoaders), complaint: rate.Sometimes{Interval: time.Second},
 		sender: outbound.NewSender(outbound.Options{
 			Guard: d.Guard, Timeout: d.Timeout, Proxy: d.Proxy, Sockets: capacity, UserAgent: d.UserAgent, Now: d.Store.Now,
 		}),
@@ -107,8 +108,17 @@ func (w *worker) take(task store.Task, stopping <-chan struct{}) {
 		return
 	}
 	w.sockets.Release(int64(len(task.Tickets) - len(jobs)))
+	start := func(job *store.Job) { w.jobs.start(func() { w.deliver(job, task.ID, began) }) }
+	var large []*store.Job
 	for i := range jobs {
-		w.jobs.start(func() { w.deliver(&jobs[i], task.ID, began) })
+		if job := &jobs[i]; job.Loaded() {
+			start(job)
+		} else {
+			large = append(large, job)
+		}
+	}
+	if len(large) > 0 {
+		w.jobs.start(func() { w.startLarge(large, start) })
 	}
 }
 
@@ -124,14 +134,11 @@ func (w *worker) reserve(ctx context.Context, sockets int) bool {
 // deliver is the one way out for first sends, retries, resends and recoveries.
 func (w *worker) deliver(job *store.Job, task store.TaskID, claimed time.Time) {
 	outcome, err := w.attempt(job, task, claimed)
-	w.sockets.Release(1)
-	if err != nil {
-		w.holdUp(err, job.Ticket)
-	}
 	if outcome == nil {
-		w.persist(func(ctx context.Context) error { return w.Store.Release(ctx, []schedule.Ticket{job.Ticket}) })
+		w.giveBack(err, job.Ticket)
 		return
 	}
+	w.sockets.Release(1)
 	// The request may have arrived, so it is the write that is repeated, never
 	// the POST. If we die first, the claim expires and it goes out again.
 	w.persist(func(ctx context.Context) error { return w.Store.Record(ctx, *outcome) })
@@ -141,9 +148,6 @@ func (w *worker) deliver(job *store.Job, task store.TaskID, claimed time.Time) {
 // merchant's failure is an outcome too. With no outcome the job goes back in
 // line, and any error is a fault of ours.
 func (w *worker) attempt(job *store.Job, task store.TaskID, claimed time.Time) (*store.Outcome, error) {
-	if err := w.Store.Load(w.alive, job); err != nil {
-		return nil, err
-	}
 	catalog := w.Store.Catalog()
 	e := catalog.Endpoint(job.Endpoint)
 	profile, known := w.Profiles[e.Profile]
@@ -184,6 +188,15 @@ func (w *worker) attempt(job *store.Job, task store.TaskID, claimed time.Time) (
 	}
 	w.report(outcome)
 	return outcome, nil
+}
+
+// giveBack puts deliveries back in line unspent, after a wait if a fault of ours is why.
+func (w *worker) giveBack(fault error, tickets ...schedule.Ticket) {
+	w.sockets.Release(int64(len(tickets)))
+	if fault != nil {
+		w.holdUp(fault, tickets...)
+	}
+	w.persist(func(ctx context.Context) error { return w.Store.Release(ctx, tickets) })
 }
 
 // holdUp reports a fault of ours, and waits before its tickets are given back.

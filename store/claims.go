@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"encoding/binary"
-	"errors"
 	"slices"
 	"time"
 
@@ -37,20 +36,15 @@ type Job struct {
 // are read one by one, so that the rest of the task does not wait for them.
 const maxTakenPayload = 64 << 10
 
-// Load reads a job's payload if it was too large to come with its task.
+// Loaded reports whether the job has its payload.
+func (j *Job) Loaded() bool { return len(j.Content.Payload) > 0 }
+
+// Load reads a payload that was too large to come with its task, for all of
+// that task's jobs of the same event.
 func (s *Store) Load(ctx context.Context, job *Job) error {
-	if len(job.Content.Payload) > 0 {
-		return nil
-	}
-	select {
-	case s.loading <- struct{}{}:
-		defer func() { <-s.loading }()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 	whole, err := s.Event(ctx, job.Event)
 	if err == nil {
-		job.Content = whole
+		job.Content.Payload = whole.Payload
 	}
 	return err
 }
@@ -60,6 +54,15 @@ type Claim struct {
 	Task    TaskID
 	Expires schedule.Instant
 	Tickets []schedule.Ticket
+}
+
+// claim sets won if the task had no claim yet and its scheduler is still in office.
+func claim(task Task, expires schedule.Instant, won *TaskID) []statement {
+	return []statement{
+		lockLease.shared(),
+		sqlf(`INSERT INTO claims (id, expires_at, tickets) SELECT $1, $2, $3 FROM scheduler WHERE epoch = $4
+			ON CONFLICT DO NOTHING RETURNING id`, task.ID, expires, encodeTickets(task.Tickets), task.Epoch).into(won),
+	}
 }
 
 // Take claims a task for the length of a lease. It returns the jobs whose
@@ -76,12 +79,6 @@ func (s *Store) Take(ctx context.Context, task Task, lease time.Duration) ([]Job
 		ids[i] = t.Event
 	}
 	events := make(map[webhook.EventID]*webhook.Event, len(ids))
-	// The claim need not be synced: losing it with the database repeats only what was in flight.
-	claim := []statement{
-		lockLease.shared(),
-		sqlf(`INSERT INTO claims (id, expires_at, tickets) SELECT $1, $2, $3 FROM scheduler WHERE epoch = $4
-			ON CONFLICT DO NOTHING RETURNING id`, task.ID, s.instant().Add(lease), encodeTickets(task.Tickets), task.Epoch).into(&taken),
-	}
 	load := []statement{
 		sqlf(`SELECT version FROM catalog`).into(&version),
 		sqlf(`SELECT id, type, api_version, CASE WHEN length(payload) <= $2 THEN payload END FROM events WHERE id = ANY($1)`, ids, maxTakenPayload).each(func(r row) error {
@@ -92,7 +89,9 @@ func (s *Store) Take(ctx context.Context, task Task, lease time.Duration) ([]Job
 			return err
 		}),
 	}
-	if err := s.db.noteThenRead(ctx, claim, append(selectPending(task.Tickets, &pending), load...)); err != nil || taken == 0 {
+	// The claim need not be synced: losing it with the database repeats only what was in flight.
+	err := s.db.noteThenRead(ctx, claim(task, s.instant().Add(lease), &taken), append(selectPending(task.Tickets, &pending), load...))
+	if err != nil || taken == 0 {
 		return nil, err
 	}
 
@@ -174,26 +173,17 @@ func (s *Store) Abandon(ctx context.Context, task Task) error {
 	})
 }
 
-// Recall releases the tickets of a task unless a worker has taken it, and
-// reports whether it did.
-func (s *Store) Recall(ctx context.Context, task TaskID, tickets []schedule.Ticket) (bool, error) {
-	errTaken := errors.New("taken")
-	err := s.Update(ctx, func(tx *Tx) error {
-		// A worker that comes now waits for this row, and then finds its tickets void.
+// Recall releases the tickets of a task, unless a worker has taken it or its
+// scheduler is deposed: either way an attempt may be using them.
+func (s *Store) Recall(ctx context.Context, task Task) error {
+	return s.Update(ctx, func(tx *Tx) error {
+		// A worker that comes now waits for this claim, and then finds the task taken.
 		var mine TaskID
-		claim := sqlf(`INSERT INTO claims (id, expires_at, tickets) VALUES ($1, 0, $2) ON CONFLICT DO NOTHING RETURNING id`, task, encodeTickets(tickets))
-		if err := tx.db.run(ctx, claim.into(&mine)); err != nil {
+		if err := tx.db.run(ctx, claim(task, 0, &mine)...); err != nil || mine == 0 {
 			return err
 		}
-		if mine == 0 {
-			return errTaken
-		}
-		return tx.release(ctx, tickets)
+		return tx.release(ctx, task.Tickets)
 	})
-	if errors.Is(err, errTaken) {
-		return false, nil
-	}
-	return err == nil, err
 }
 
 func (tx *Tx) release(ctx context.Context, tickets []schedule.Ticket) error {

@@ -79,9 +79,8 @@ func TestOnlyAnUntakenTaskIsRecalled(t *testing.T) {
 		f.addEndpoint(shop, webhook.Live)
 		ids := f.pay(1)
 		recall := func(task Task) bool {
-			recalled, err := f.Recall(f.ctx, task.ID, task.Tickets)
-			f.ok(err)
-			return recalled
+			f.ok(f.Recall(f.ctx, task))
+			return f.pending(ids...)[0].Turn > task.Tickets[0].Turn
 		}
 		queued := f.task(ids...)
 		f.same("recalled", recall(queued), true)
@@ -173,7 +172,7 @@ func TestLargePayloadIsReadApartFromItsTask(t *testing.T) {
 	})
 }
 
-func TestTaskAbandonedAfterATakeoverVoidsNobodysAttempt(t *testing.T) {
+func TestTaskAbandonedOrRecalledAfterATakeoverVoidsNobodysAttempt(t *testing.T) {
 	onBoth(t, func(_ *testing.T, f *fixture) {
 		f.addEndpoint(shop, webhook.Live)
 		id := f.pay(1)[0]
@@ -182,6 +181,7 @@ func TestTaskAbandonedAfterATakeoverVoidsNobodysAttempt(t *testing.T) {
 		f.lead()
 		job := f.take(f.task(id))[0]
 		f.ok(f.Abandon(f.ctx, failed))
+		f.ok(f.Recall(f.ctx, failed))
 		f.ok(f.Record(f.ctx, f.outcome(job, 200)))
 		f.is(id, webhook.Succeeded, 1)
 	})

@@ -43,9 +43,7 @@ type Store struct {
 	publisher publisher
 	publishes *group[*publishing]
 	records   *group[*recording]
-	// loading keeps reads of large payloads from taking all connections.
-	loading chan struct{}
-	onHint  atomic.Pointer[func(Hint)]
+	onHint    atomic.Pointer[func(Hint)]
 
 	stop       context.CancelFunc
 	background sync.WaitGroup
@@ -54,7 +52,7 @@ type Store struct {
 // Open migrates the database, checks the encryption key against it, and joins
 // it as a node.
 func Open(ctx context.Context, o Options) (_ *Store, err error) {
-	s := &Store{log: o.Log, clock: clock{fixed: o.Now}, loading: make(chan struct{}, 2)}
+	s := &Store{log: o.Log, clock: clock{fixed: o.Now}}
 	if s.log == nil {
 		s.log = slog.New(slog.DiscardHandler)
 	}

@@ -49,7 +49,7 @@ func newSender(t *testing.T, o Options) *Sender {
 	o.Guard = allowLoopback
 	s := NewSender(o)
 	s.dialer.lookup = resolvesTo(localhost)
-	s.oversleep = time.Hour // A busy machine may freeze any test.
+	s.oversleep = 10 * time.Second // A busy machine may freeze any test for less.
 	t.Cleanup(s.Close)
 	return s
 }
