@@ -274,7 +274,9 @@ func (c *checker) checkTiming(h *history) {
 		number := int(a.attempt)
 		if _, again := first[number]; again {
 			c.duplicated++
-			c.repeats[h.endpoint]++
+			if c.freezes == 0 || h.to.conduct(h.number, number).cause() != webhook.CauseTimeout {
+				c.repeats[h.endpoint]++
+			}
 		} else {
 			first[number] = a.at
 		}

@@ -112,7 +112,7 @@ func TestHostileReceiversHarmOnlyThemselves(t *testing.T) {
 			for _, a := range []answer{hang, dripHead, acceptThenDrip, reset, redirect, badCertificate} {
 				r.addMerchant("pair", webhook.Qvard, always(a))
 			}
-			// Each of these costs a hanging endpoint three timeouts, one after another.
+			// They are few, since a hanging endpoint waits out its timeouts one after another.
 			for range events {
 				expect.OK(t, r.publisher.insist(t.Context(), 0, r.publisher.reserve(1), 1))
 				r.dawdle()

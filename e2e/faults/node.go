@@ -99,12 +99,9 @@ func (r *rig) awaitNode(what string, shows func(gauges) bool) (n node) {
 	return n
 }
 
-// noteFreezes counts as a fault each time that a busy machine froze a worker
-// past a deadline. The answer may have come meanwhile, so the attempt is repeated.
+// noteFreezes counts the times that a busy machine froze a worker past a deadline.
 func (r *rig) noteFreezes() {
-	freezes := 0
 	for _, n := range r.nodes {
-		freezes += strings.Count(n.Logs(), "this process stood still")
+		r.ledger.with(func(run *run) { run.freezes += strings.Count(n.Logs(), "this process stood still") })
 	}
-	r.ledger.with(func(run *run) { run.outages = append(run.outages, outage{repeats: freezes}) })
 }

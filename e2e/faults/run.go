@@ -26,6 +26,8 @@ type run struct {
 
 	endpoints []*endpoint
 	outages   []outage
+	// freezes came unbidden. Each repeats the attempts that were waiting for their deadline.
+	freezes int
 
 	acks     []ack // by event number
 	receipts []receipt
