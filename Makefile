@@ -26,9 +26,10 @@ deps: ## Install the servers and tools that the tests need
 	@.ci/deps
 
 # One package at a time: each starts servers of its own, and they would starve one another.
+# No cached results: many tests build barid themselves, so Go cannot see that it has changed.
 test: deps ## Run the tests with the race detector; PKGS=./store/... narrows them
 	$(RACE) go build $(PKGS)
-	$(RACE) go test -vet=off -p 1 -timeout 20m $(PKGS)
+	$(RACE) go test -vet=off -count 1 -p 1 -timeout 20m $(PKGS)
 
 lint: $(GOLANGCI) ## Run go vet and golangci-lint on the code and its tests; PKGS narrows them
 	$(RACE) go vet -tags soak $(PKGS)
