@@ -36,7 +36,7 @@ type worker struct {
 	sender   *outbound.Sender
 	capacity int
 	sockets  *semaphore.Weighted
-	loaders  *semaphore.Weighted
+	loads    *loadTurns
 	jobs     *crew
 	// alive outlasts the order to stop by a lease, so that work in flight can end.
 	alive     context.Context // It is the worker's lifetime.
@@ -53,7 +53,7 @@ func newWorker(d *Dispatcher) *worker {
 	d.metrics.sockets.Set(float64(capacity))
 	return &worker{
 		Dispatcher: d, jobs: newCrew(), capacity: capacity, sockets: semaphore.NewWeighted(int64(capacity)),
-		loaders: semaphore.NewWeighted(maxLoaders), complaint: rate.Sometimes{Interval: time.Second},
+		loads: &loadTurns{line: semaphore.NewWeighted(maxLoads)}, complaint: rate.Sometimes{Interval: time.Second},
 		sender: outbound.NewSender(outbound.Options{
 			Guard: d.Guard, Timeout: d.Timeout, Proxy: d.Proxy, Sockets: capacity, UserAgent: d.UserAgent, Now: d.Store.Now,
 		}),
@@ -109,16 +109,17 @@ func (w *worker) take(task store.Task, stopping <-chan struct{}) {
 	}
 	w.sockets.Release(int64(len(task.Tickets) - len(jobs)))
 	start := func(job *store.Job) { w.jobs.start(func() { w.deliver(job, task.ID, began) }) }
-	var large []*store.Job
+	large := map[webhook.AccountID][]*store.Job{}
 	for i := range jobs {
 		if job := &jobs[i]; job.Loaded() {
 			start(job)
 		} else {
-			large = append(large, job)
+			account := w.Store.Catalog().Endpoint(job.Endpoint).Account
+			large[account] = append(large[account], job)
 		}
 	}
-	if len(large) > 0 {
-		w.jobs.start(func() { w.startLarge(large, start) })
+	for account, jobs := range large {
+		w.jobs.start(func() { w.startLarge(account, jobs, start) })
 	}
 }
 

@@ -6,10 +6,13 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/barid/barid/dispatcher/outbound"
 	"github.com/barid/barid/e2e/testbed"
@@ -65,7 +68,7 @@ func TestTicketThatWaitedOutAStallIsSentOnlyWithoutARateLimit(t *testing.T) {
 	}
 }
 
-func TestLargePayloadThatGetsNoLoaderGoesBackInLineAndHoldsUpNoSmallOne(t *testing.T) {
+func TestLargePayloadThatGetsNoTurnGoesBackInLineAndHoldsUpNoSmallOne(t *testing.T) {
 	w, ctx := newTestWorker(t), t.Context()
 	shop, endpoint := addShop(t, w.Store, nil)
 	large := `{"a":"` + strings.Repeat("x", 100<<10) + `"}`
@@ -86,7 +89,7 @@ func TestLargePayloadThatGetsNoLoaderGoesBackInLineAndHoldsUpNoSmallOne(t *testi
 		return tickets
 	}
 
-	expect.OK(t, w.loaders.Acquire(ctx, maxLoaders))
+	expect.OK(t, w.loads.line.Acquire(ctx, maxLoads))
 	first := inLine()
 	w.take(w.Store.NewTask(epoch, first), nil)
 	testbed.Eventually(t, "the small one to be sent and the others given back", func() bool {
@@ -95,7 +98,7 @@ func TestLargePayloadThatGetsNoLoaderGoesBackInLineAndHoldsUpNoSmallOne(t *testi
 	})
 	expect.Same(t, "requests", shop.Count(), 1)
 
-	w.loaders.Release(maxLoaders)
+	w.loads.line.Release(maxLoads)
 	var taken []schedule.Ticket
 	testbed.Eventually(t, "the line to empty", func() bool {
 		left := inLine()
@@ -110,4 +113,18 @@ func TestLargePayloadThatGetsNoLoaderGoesBackInLineAndHoldsUpNoSmallOne(t *testi
 	for _, got := range requests[1:] {
 		expect.Contains(t, "body", string(got.Body), large)
 	}
+}
+
+func TestAccountWaitsForOneLoadOfAnothersBacklog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		turns, began := &loadTurns{line: semaphore.NewWeighted(1)}, time.Now()
+		var backlog sync.WaitGroup
+		for range 100 {
+			backlog.Go(func() { turns.take(t.Context(), "busy", func() { time.Sleep(time.Second) }) })
+		}
+		synctest.Wait()
+		turns.take(t.Context(), "quiet", func() {})
+		expect.Same(t, "wait", time.Since(began), time.Second)
+		backlog.Wait()
+	})
 }
