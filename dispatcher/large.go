@@ -15,9 +15,10 @@ import (
 const (
 	// maxLoads keeps reads of large payloads from taking all of the database's connections.
 	maxLoads = 2
-	// loadWithin is how long a task's jobs may wait for their turns. It is well inside
-	// pacedWithin: were payloads read for jobs too old to send, a deep backlog would never move.
-	loadWithin = 500 * time.Millisecond
+	// A task's jobs may wait for their account's place, and then in the line. Both together
+	// are inside pacedWithin: were payloads read for jobs too old to send, a deep backlog would never move.
+	placeWait = 300 * time.Millisecond
+	lineWait  = 500 * time.Millisecond
 )
 
 // loadTurns lets accounts take turns at reading large payloads. Each has one
@@ -27,22 +28,27 @@ type loadTurns struct {
 	places sync.Map // of webhook.AccountID to *semaphore.Weighted
 }
 
-// take runs load in the account's turn, unless ctx ends first.
+// take runs load in the account's turn, unless that is too long in coming. ctx bounds only
+// the wait for the place: a backlog's jobs get it late, and would else never reach the front.
 func (t *loadTurns) take(ctx context.Context, account webhook.AccountID, load func()) {
-	place, _ := t.places.LoadOrStore(account, semaphore.NewWeighted(1))
-	for _, gate := range []*semaphore.Weighted{place.(*semaphore.Weighted), t.line} {
-		if gate.Acquire(ctx, 1) != nil {
-			return
-		}
-		defer gate.Release(1)
+	stored, _ := t.places.LoadOrStore(account, semaphore.NewWeighted(1))
+	place := stored.(*semaphore.Weighted)
+	if place.Acquire(ctx, 1) != nil {
+		return
 	}
-	load()
+	defer place.Release(1)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lineWait)
+	defer cancel()
+	if t.line.Acquire(ctx, 1) == nil {
+		defer t.line.Release(1)
+		load()
+	}
 }
 
 // startLarge starts each of an account's jobs as soon as its payload is read,
 // and gives back those whose turn does not come in time.
 func (w *worker) startLarge(account webhook.AccountID, jobs []*store.Job, start func(*store.Job)) {
-	waiting, cancel := context.WithTimeout(w.alive, loadWithin)
+	waiting, cancel := context.WithTimeout(w.alive, placeWait)
 	defer cancel()
 	var left []schedule.Ticket
 	var fault error

@@ -1,6 +1,7 @@
 package dispatcher
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"net/netip"
@@ -115,16 +116,20 @@ func TestLargePayloadThatGetsNoTurnGoesBackInLineAndHoldsUpNoSmallOne(t *testing
 	}
 }
 
-func TestAccountWaitsForOneLoadOfAnothersBacklog(t *testing.T) {
+func TestAccountWaitsForOneLoadOfAnothersBacklogEvenIfItCameLate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
+		const read = 100 * time.Millisecond
 		turns, began := &loadTurns{line: semaphore.NewWeighted(1)}, time.Now()
 		var backlog sync.WaitGroup
 		for range 100 {
-			backlog.Go(func() { turns.take(t.Context(), "busy", func() { time.Sleep(time.Second) }) })
+			backlog.Go(func() { turns.take(t.Context(), "busy", func() { time.Sleep(read) }) })
 		}
 		synctest.Wait()
-		turns.take(t.Context(), "quiet", func() {})
-		expect.Same(t, "wait", time.Since(began), time.Second)
+		late, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+		defer cancel()
+		var waited time.Duration
+		turns.take(late, "quiet", func() { waited = time.Since(began) })
+		expect.Same(t, "wait", waited, read)
 		backlog.Wait()
 	})
 }
