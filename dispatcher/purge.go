@@ -19,10 +19,8 @@ func (d *Dispatcher) purge(ctx context.Context) (time.Duration, error) {
 	switch {
 	case !more || err != nil:
 		return min(max(d.Retention/4, time.Second), purgeEvery), err
-	case d.Store.Publishing() && d.Store.Embedded(): // There a step stops them altogether.
-		return 15 * time.Since(began), nil
 	case d.Store.Publishing():
-		return 4 * time.Since(began), nil
+		return 15 * time.Since(began), nil
 	default:
 		return time.Since(began), nil
 	}
