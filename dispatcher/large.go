@@ -1,6 +1,7 @@
 package dispatcher
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -15,23 +16,30 @@ import (
 const (
 	// maxLoads keeps reads of large payloads from taking all of the database's connections.
 	maxLoads = 2
-	// A task's jobs may wait for their account's place, and then in the line. Both together
-	// are inside pacedWithin: were payloads read for jobs too old to send, a deep backlog would never move.
-	placeWait = 300 * time.Millisecond
-	lineWait  = 500 * time.Millisecond
+	// A task's jobs may wait for their account's place, and then in the line. That leaves a third
+	// of pacedWithin for the queue and the read: were payloads read for jobs too old to send,
+	// a deep backlog would never move.
+	placeWait = 200 * time.Millisecond
+	lineWait  = 400 * time.Millisecond
 )
 
-// loadTurns lets accounts take turns at reading large payloads. Each has one
-// place in the line, however deep its backlog.
-type loadTurns struct {
-	line   *semaphore.Weighted
-	places sync.Map // of webhook.AccountID to *semaphore.Weighted
+// loader is an account in one of its modes, so that its tests do not hold up its payments.
+type loader struct {
+	account webhook.AccountID
+	mode    webhook.Mode
 }
 
-// take runs load in the account's turn, unless that is too long in coming. ctx bounds only
+// loadTurns lets accounts take turns at reading large payloads. Each loader has
+// one place in the line, however deep its backlog.
+type loadTurns struct {
+	line   *semaphore.Weighted
+	places sync.Map // of loader to *semaphore.Weighted
+}
+
+// take runs load in the loader's turn, unless that is too long in coming. ctx bounds only
 // the wait for the place: a backlog's jobs get it late, and would else never reach the front.
-func (t *loadTurns) take(ctx context.Context, account webhook.AccountID, load func()) {
-	stored, _ := t.places.LoadOrStore(account, semaphore.NewWeighted(1))
+func (t *loadTurns) take(ctx context.Context, who loader, load func()) {
+	stored, _ := t.places.LoadOrStore(who, semaphore.NewWeighted(1))
 	place := stored.(*semaphore.Weighted)
 	if place.Acquire(ctx, 1) != nil {
 		return
@@ -45,16 +53,18 @@ func (t *loadTurns) take(ctx context.Context, account webhook.AccountID, load fu
 	}
 }
 
-// startLarge starts each of an account's jobs as soon as its payload is read,
+// startLarge starts each of a loader's jobs as soon as its payload is read,
 // and gives back those whose turn does not come in time.
-func (w *worker) startLarge(account webhook.AccountID, jobs []*store.Job, start func(*store.Job)) {
+func (w *worker) startLarge(who loader, jobs []*store.Job, start func(*store.Job)) {
 	waiting, cancel := context.WithTimeout(w.alive, placeWait)
+	defer cancel()
+	reading, cancel := context.WithTimeout(w.alive, startWithin)
 	defer cancel()
 	var left []schedule.Ticket
 	var fault error
 	for _, job := range jobs {
-		if !job.Loaded() && fault == nil {
-			w.loads.take(waiting, account, func() { fault = w.Store.Load(w.alive, job) })
+		if !job.Loaded() {
+			w.loads.take(waiting, who, func() { fault = cmp.Or(w.Store.Load(reading, job), fault) })
 		}
 		if job.Loaded() {
 			start(job)

@@ -109,17 +109,18 @@ func (w *worker) take(task store.Task, stopping <-chan struct{}) {
 	}
 	w.sockets.Release(int64(len(task.Tickets) - len(jobs)))
 	start := func(job *store.Job) { w.jobs.start(func() { w.deliver(job, task.ID, began) }) }
-	large := map[webhook.AccountID][]*store.Job{}
+	large := map[loader][]*store.Job{}
 	for i := range jobs {
 		if job := &jobs[i]; job.Loaded() {
 			start(job)
 		} else {
-			account := w.Store.Catalog().Endpoint(job.Endpoint).Account
-			large[account] = append(large[account], job)
+			e := w.Store.Catalog().Endpoint(job.Endpoint)
+			who := loader{e.Account, e.Mode}
+			large[who] = append(large[who], job)
 		}
 	}
-	for account, jobs := range large {
-		w.jobs.start(func() { w.startLarge(account, jobs, start) })
+	for who, jobs := range large {
+		w.jobs.start(func() { w.startLarge(who, jobs, start) })
 	}
 }
 

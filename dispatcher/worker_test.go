@@ -116,19 +116,19 @@ func TestLargePayloadThatGetsNoTurnGoesBackInLineAndHoldsUpNoSmallOne(t *testing
 	}
 }
 
-func TestAccountWaitsForOneLoadOfAnothersBacklogEvenIfItCameLate(t *testing.T) {
+func TestLoaderWaitsForOneLoadOfAnothersBacklogEvenIfItCameLate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const read = 100 * time.Millisecond
 		turns, began := &loadTurns{line: semaphore.NewWeighted(1)}, time.Now()
 		var backlog sync.WaitGroup
 		for range 100 {
-			backlog.Go(func() { turns.take(t.Context(), "busy", func() { time.Sleep(read) }) })
+			backlog.Go(func() { turns.take(t.Context(), loader{"shop", webhook.Test}, func() { time.Sleep(read) }) })
 		}
 		synctest.Wait()
 		late, cancel := context.WithTimeout(t.Context(), time.Millisecond)
 		defer cancel()
 		var waited time.Duration
-		turns.take(late, "quiet", func() { waited = time.Since(began) })
+		turns.take(late, loader{"shop", webhook.Live}, func() { waited = time.Since(began) })
 		expect.Same(t, "wait", waited, read)
 		backlog.Wait()
 	})
