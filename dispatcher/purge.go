@@ -20,7 +20,7 @@ func (d *Dispatcher) purge(ctx context.Context) (time.Duration, error) {
 	case !more || err != nil:
 		return min(max(d.Retention/4, time.Second), purgeEvery), err
 	case d.Store.Publishing():
-		return 15 * time.Since(began), nil
+		return min(15*time.Since(began), purgeEvery), nil
 	default:
 		return time.Since(began), nil
 	}
