@@ -48,8 +48,8 @@ func (s *Store) setClock(ctx context.Context) (err error) {
 	return err
 }
 
-// syncClock moves the clock no further than a reading proves it wrong. The
-// database's time was read at some point of the round trip, and a guess at which
+// syncClock leaves the clock alone unless a reading proves it wrong, and then takes the
+// reading as it is. That was made at some point of the round trip, and a guess at which
 // would at times run ahead, and so sign requests with a second that has not begun.
 func (s *Store) syncClock(ctx context.Context) error {
 	asked := time.Now()
@@ -60,7 +60,9 @@ func (s *Store) syncClock(ctx context.Context) error {
 	answered := time.Now()
 	var sinceRead time.Duration
 	if last := s.clock.reading.Load(); last != nil {
-		sinceRead = min(max(last.at(answered).Sub(read), 0), answered.Sub(asked))
+		if believed := last.at(answered).Sub(read); believed <= answered.Sub(asked) {
+			sinceRead = max(believed, 0)
+		}
 	}
 	s.clock.reading.Store(&clockReading{read.UTC().Round(0).Add(sinceRead), answered})
 	return nil

@@ -37,7 +37,7 @@ func TestClockFollowsTheDatabaseWithoutRunningAhead(t *testing.T) {
 			{"slow answer", distantClock{skew: time.Hour, there: ms, back: 90 * ms}, ms},
 			{"frozen for both", distantClock{skew: time.Hour, there: time.Minute, back: time.Minute}, ms},
 			{"set forward", distantClock{skew: 2 * time.Hour, there: 200 * ms, back: 2 * ms}, 2 * ms},
-			{"set back", distantClock{skew: -time.Hour, back: 300 * ms}, 0},
+			{"set back", distantClock{skew: -time.Hour, there: 300 * ms, back: 3 * ms}, 3 * ms},
 		} {
 			s.db = &step.clock
 			expect.OK(t, s.syncClock(t.Context()))
