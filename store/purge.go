@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -115,6 +116,15 @@ func (s *Store) purgeEvents(ctx context.Context, events []lookups) (kept []webho
 		return tx.db.run(ctx, s.erasing(plan.deletes())...)
 	})
 	return plan.kept, err
+}
+
+// erasing has SQLite overwrite the pages that deletes free. That costs writes,
+// so it is done only for payloads.
+func (s *Store) erasing(deletes []statement) []statement {
+	if !s.Embedded() {
+		return deletes
+	}
+	return slices.Concat([]statement{sqlf(`PRAGMA secure_delete = ON`)}, deletes, []statement{sqlf(`PRAGMA secure_delete = FAST`)})
 }
 
 // purgePlan is what one step removes, cancels and keeps.

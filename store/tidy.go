@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/barid/barid/schedule"
@@ -79,13 +78,4 @@ func (s *Store) settleDeleted(ctx context.Context) (more bool, err error) {
 		p.settled[e.ID] = backlog == 0 // What is still pending will become a miss.
 	}
 	return false, nil
-}
-
-// erasing has SQLite overwrite the pages that deletes free. That costs writes,
-// so it is done only for payloads.
-func (s *Store) erasing(deletes []statement) []statement {
-	if !s.Embedded() {
-		return deletes
-	}
-	return slices.Concat([]statement{sqlf(`PRAGMA secure_delete = ON`)}, deletes, []statement{sqlf(`PRAGMA secure_delete = FAST`)})
 }
