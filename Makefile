@@ -55,7 +55,7 @@ dist: ## Build release archives and their checksums in dist/
 		os=$${platform%/*} arch=$${platform#*/}; name=barid_$(VERSION)_$${os}_$$arch; \
 		echo dist/$$name.tar.gz; \
 		GOOS=$$os GOARCH=$$arch $(BUILD) -o dist/$$name/barid ./cmd/barid; \
-		cp -R README.md CHANGELOG.md compose.yaml $(wildcard LICENSE*) docs dist/$$name; \
+		cp -R README.md CHANGELOG.md $(wildcard LICENSE*) docs dist/$$name; \
 		mkdir dist/$$name/configs; cp configs/*.yaml configs/*.json dist/$$name/configs; \
 		tar -C dist -czf dist/$$name.tar.gz $$name; \
 		rm -r dist/$$name; \
