@@ -107,7 +107,7 @@ func (s *Store) readEvents(ctx context.Context, ids []webhook.EventID) ([]webhoo
 
 func (s *Store) eventSources(ctx context.Context, f EventFilter) (sources []source, err error) {
 	if f.Reference != "" {
-		sources = append(sources, s.referencing(f.Reference))
+		sources = append(sources, referencing(f.Reference))
 	}
 	if f.Undelivered {
 		owed, err := s.undeliveredSources(ctx, f)

@@ -3,18 +3,16 @@ package store
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/barid/barid/webhook"
 )
 
-// shelf is one part of SQLite's index of references. Values such as payment ids
-// come in no order, so once an index outgrows the cache each of them fetches and
+// shelf is one part of the index of references. Values such as payment ids come
+// in no order, so once an index outgrows the cache each of them fetches and
 // rewrites a page. New events go to one shelf at a time, which puts that off
 // until the history is as many times longer. A search looks on all shelves.
-// Postgres gains nothing by this, so its index leaves the shelf out.
 type shelf int
 
 // Stored references are found by these two, so a change needs a migration.
@@ -61,14 +59,11 @@ func scanLookupsAnd(r row, more ...any) (l lookups, err error) {
 }
 
 // referencing returns the source of the events that a value finds.
-func (s *Store) referencing(value string) (spans source) {
-	const query = `SELECT event FROM event_references WHERE value = $4 %s AND event >= $1 AND event < $2 ORDER BY event DESC LIMIT $3`
-	if !s.Embedded() {
-		return source{sqlf(fmt.Sprintf(query, ""), value)}
-	}
-	onShelf := fmt.Sprintf(query, "AND shelf = $5")
-	for on := range shelf(shelves) {
-		spans = append(spans, sqlf(onShelf, value, on))
+func referencing(value string) source {
+	spans := make(source, shelves)
+	for i := range spans {
+		spans[i] = sqlf(`SELECT event FROM event_references
+			WHERE shelf = $4 AND value = $5 AND event >= $1 AND event < $2 ORDER BY event DESC LIMIT $3`, shelf(i), value)
 	}
 	return spans
 }

@@ -88,9 +88,9 @@ CREATE INDEX events_by_type ON events (type, mode{{.AndID}});
 -- Each value of refs, and payload_id.
 CREATE TABLE event_references (
     event bigint NOT NULL,
-    shelf integer NOT NULL, -- see the type shelf
+    shelf integer NOT NULL, -- see shelfOf
     value {{.Name}} NOT NULL,
-    PRIMARY KEY ({{if not .Postgres}}shelf, {{end}}value, event)
+    PRIMARY KEY (shelf, value, event)
 ){{.Clustered}};
 
 CREATE TABLE event_types (
