@@ -57,7 +57,7 @@ func (s *scheduler) limitsOf(id webhook.EndpointID) schedule.Limits {
 	if e == nil {
 		return schedule.Limits{}
 	}
-	limits := schedule.Limits{Account: e.Account, Mode: e.Mode, MaxInFlight: s.MaxInFlight, RecoveryRate: e.RecoveryRate}
+	limits := schedule.Limits{Stream: e.Stream(), MaxInFlight: s.MaxInFlight, RecoveryRate: e.RecoveryRate}
 	if e.MaxInFlight != nil {
 		limits.MaxInFlight = *e.MaxInFlight
 	}

@@ -109,18 +109,17 @@ func (w *worker) take(task store.Task, stopping <-chan struct{}) {
 	}
 	w.sockets.Release(int64(len(task.Tickets) - len(jobs)))
 	start := func(job *store.Job) { w.jobs.start(func() { w.deliver(job, task.ID, began) }) }
-	large := map[loader][]*store.Job{}
+	large := map[webhook.Stream][]*store.Job{}
 	for i := range jobs {
 		if job := &jobs[i]; job.Loaded() {
 			start(job)
 		} else {
-			e := w.Store.Catalog().Endpoint(job.Endpoint)
-			who := loader{e.Account, e.Mode}
-			large[who] = append(large[who], job)
+			stream := w.Store.Catalog().Endpoint(job.Endpoint).Stream()
+			large[stream] = append(large[stream], job)
 		}
 	}
-	for who, jobs := range large {
-		w.jobs.start(func() { w.startLarge(who, jobs, start) })
+	for stream, jobs := range large {
+		w.jobs.start(func() { w.startLarge(stream, jobs, start) })
 	}
 }
 

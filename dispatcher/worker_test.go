@@ -116,19 +116,20 @@ func TestLargePayloadThatGetsNoTurnGoesBackInLineAndHoldsUpNoSmallOne(t *testing
 	}
 }
 
-func TestLoaderWaitsForOneLoadOfAnothersBacklogEvenIfItCameLate(t *testing.T) {
+func TestStreamWaitsForOneLoadOfAnothersBacklogEvenIfItCameLate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const read = 100 * time.Millisecond
 		turns, began := &loadTurns{line: semaphore.NewWeighted(1)}, time.Now()
+		tests, payments := webhook.Stream{Account: "shop", Mode: webhook.Test}, webhook.Stream{Account: "shop", Mode: webhook.Live}
 		var backlog sync.WaitGroup
 		for range 100 {
-			backlog.Go(func() { turns.take(t.Context(), loader{"shop", webhook.Test}, func() { time.Sleep(read) }) })
+			backlog.Go(func() { turns.take(t.Context(), tests, func() { time.Sleep(read) }) })
 		}
 		synctest.Wait()
 		late, cancel := context.WithTimeout(t.Context(), time.Millisecond)
 		defer cancel()
 		var waited time.Duration
-		turns.take(late, loader{"shop", webhook.Live}, func() { waited = time.Since(began) })
+		turns.take(late, payments, func() { waited = time.Since(began) })
 		expect.Same(t, "wait", waited, read)
 		backlog.Wait()
 	})

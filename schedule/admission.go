@@ -20,7 +20,7 @@ type Admission struct {
 	began    Instant
 
 	endpoints map[webhook.EndpointID]*endpoint
-	accounts  map[accountKey]*account
+	accounts  map[webhook.Stream]*account
 	tickets   map[Ticket]holding
 	sockets   sockets
 
@@ -44,7 +44,7 @@ type holding struct {
 func NewAdmission(limitsOf func(webhook.EndpointID) Limits, now Instant) *Admission {
 	return &Admission{
 		limitsOf: limitsOf, began: now,
-		endpoints: map[webhook.EndpointID]*endpoint{}, accounts: map[accountKey]*account{}, tickets: map[Ticket]holding{},
+		endpoints: map[webhook.EndpointID]*endpoint{}, accounts: map[webhook.Stream]*account{}, tickets: map[Ticket]holding{},
 	}
 }
 
@@ -268,7 +268,7 @@ func (a *Admission) endpoint(id webhook.EndpointID, now Instant) *endpoint {
 		if limits.MaxInFlight == 0 {
 			return nil
 		}
-		key := accountKey{limits.Account, limits.Mode}
+		key := limits.Stream
 		if a.accounts[key] == nil {
 			a.accounts[key] = &account{}
 		}
@@ -286,7 +286,7 @@ func (a *Admission) forget(e *endpoint) {
 	a.alarms.set(e, 0)
 	delete(a.endpoints, e.id)
 	if e.account.endpoints--; e.account.endpoints == 0 {
-		delete(a.accounts, accountKey{e.limits.Account, e.limits.Mode})
+		delete(a.accounts, e.limits.Stream)
 	}
 }
 

@@ -4,8 +4,7 @@ import "github.com/barid/barid/webhook"
 
 // Limits is what admission needs to know of an endpoint.
 type Limits struct {
-	Account     webhook.AccountID
-	Mode        webhook.Mode
+	webhook.Stream
 	MaxInFlight int
 	// Rate and RecoveryRate are attempts a second. Zero is no limit.
 	Rate, RecoveryRate int

@@ -22,11 +22,6 @@ type account struct {
 	lines     [classes]fifo[*endpoint]
 }
 
-type accountKey struct {
-	id   webhook.AccountID
-	mode webhook.Mode
-}
-
 // rota gives turns by class, then by account, then by endpoint.
 type rota struct {
 	lines [classes]fifo[*account]

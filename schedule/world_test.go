@@ -55,7 +55,7 @@ func newWorld(t failer, sockets int) *world {
 // merchant adds a live endpoint, in an account of its own, that accepts after takes.
 func (w *world) merchant(takes time.Duration) *merchant {
 	id := webhook.EndpointID(len(w.merchants) + 1)
-	limits := Limits{Account: webhook.AccountID(fmt.Sprint(id)), Mode: webhook.Live, MaxInFlight: 32, Open: allOpen}
+	limits := Limits{Stream: webhook.Stream{Account: webhook.AccountID(fmt.Sprint(id)), Mode: webhook.Live}, MaxInFlight: 32, Open: allOpen}
 	w.merchants[id] = &merchant{id: id, Limits: limits, takes: takes, result: Accepted}
 	return w.merchants[id]
 }

@@ -19,13 +19,7 @@ type Catalog struct {
 	mark
 	paused   bool
 	byID     map[webhook.EndpointID]*Endpoint
-	byStream map[stream][]*Endpoint // oldest first, without the deleted
-}
-
-// stream is an account in one mode.
-type stream struct {
-	account webhook.AccountID
-	mode    webhook.Mode
+	byStream map[webhook.Stream][]*Endpoint // oldest first, without the deleted
 }
 
 // Catalog returns the mirror, as of the last Refresh.
@@ -115,7 +109,7 @@ func (c *Catalog) apply(news changes) {
 
 func (c *Catalog) merge(news changes) {
 	if c.byID == nil {
-		c.byID, c.byStream = map[webhook.EndpointID]*Endpoint{}, map[stream][]*Endpoint{}
+		c.byID, c.byStream = map[webhook.EndpointID]*Endpoint{}, map[webhook.Stream][]*Endpoint{}
 	}
 	if news.version > c.version || c.version == 0 {
 		c.mark, c.paused = news.mark, news.paused
@@ -125,7 +119,7 @@ func (c *Catalog) merge(news changes) {
 			continue // A concurrent refresh got here first.
 		}
 		c.byID[e.ID] = e
-		key := stream{e.Account, e.Mode}
+		key := e.Stream()
 		list := slices.DeleteFunc(slices.Clone(c.byStream[key]), func(old *Endpoint) bool { return old.ID == e.ID })
 		if e.Status != webhook.Deleted {
 			list = append(list, e)
@@ -173,7 +167,7 @@ func (c *Catalog) Select(keep func(*Endpoint) bool) []*Endpoint {
 }
 
 // subscribers returns the endpoints that an event fans out to.
-func (c *Catalog) subscribers(s stream, t webhook.EventType) []*Endpoint {
+func (c *Catalog) subscribers(s webhook.Stream, t webhook.EventType) []*Endpoint {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	var matching []*Endpoint

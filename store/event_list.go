@@ -119,7 +119,7 @@ func (s *Store) eventSources(ctx context.Context, f EventFilter) (sources []sour
 	if f.Account != "" {
 		var spans source
 		for _, mode := range modesOf(f.Mode) {
-			spans = append(spans, stream{f.Account, mode}.events())
+			spans = append(spans, eventsOf(webhook.Stream{Account: f.Account, Mode: mode}))
 		}
 		sources = append(sources, spans)
 	}
@@ -148,9 +148,9 @@ func (s *Store) eventSources(ctx context.Context, f EventFilter) (sources []sour
 	return append(sources, spans), nil
 }
 
-// events returns the span of a stream's events.
-func (of stream) events() span {
-	return newestWith(index{table: "account_events", key: "account", id: "id"}, of.account, "AND mode = $5", of.mode)
+// eventsOf returns the span of a stream's events.
+func eventsOf(stream webhook.Stream) span {
+	return newestWith(index{table: "account_events", key: "account", id: "id"}, stream.Account, "AND mode = $5", stream.Mode)
 }
 
 // modesOf returns the modes that a filter lets through.

@@ -150,7 +150,7 @@ func (tx *Tx) undelivered(ctx context.Context, endpoint webhook.EndpointID, fail
 // announce publishes an operational event about e, if another of the
 // account's endpoints asks for it.
 func (tx *Tx) announce(ctx context.Context, t webhook.EventType, e *Endpoint, o *Outcome) error {
-	to := slices.DeleteFunc(tx.store.catalog.subscribers(stream{e.Account, e.Mode}, t), func(other *Endpoint) bool { return other.ID == e.ID })
+	to := slices.DeleteFunc(tx.store.catalog.subscribers(e.Stream(), t), func(other *Endpoint) bool { return other.ID == e.ID })
 	if len(to) == 0 {
 		return nil
 	}

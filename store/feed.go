@@ -20,7 +20,7 @@ func (s *Store) Feed(ctx context.Context, account webhook.AccountID, mode webhoo
 			return page, err
 		}
 	}
-	settled, err := s.settleFeed(ctx, stream{account, mode})
+	settled, err := s.settleFeed(ctx, webhook.Stream{Account: account, Mode: mode})
 	if err != nil {
 		return page, err
 	}
@@ -47,10 +47,10 @@ func (s *Store) Feed(ctx context.Context, account webhook.AccountID, mode webhoo
 // Ids are made before the commit, so a slow publisher may hold a lower one.
 // Raising the fence waits for the publishers that are committing, and makes
 // any that come later take new ids.
-func (s *Store) settleFeed(ctx context.Context, of stream) (int64, error) {
+func (s *Store) settleFeed(ctx context.Context, stream webhook.Stream) (int64, error) {
 	var newest, fence int64
 	err := s.db.run(ctx,
-		spanOver(of.events(), 0, int64(math.MaxInt64), 1).into(&newest),
+		spanOver(eventsOf(stream), 0, int64(math.MaxInt64), 1).into(&newest),
 		sqlf(`SELECT fence FROM feed`).into(&fence))
 	if err == nil && newest > fence {
 		err = s.db.write(ctx, lockFeed.exclusive(), sqlf(`UPDATE feed SET fence = $1 WHERE fence < $1`, newest))

@@ -252,11 +252,11 @@ func TestOverviewComesFromRolledUpCounts(t *testing.T) {
 		h := health[live]
 		f.same("health", []any{h.LastSuccessAt.Sub(start), h.FailingSince.Sub(f.Now()), h.LastCause, h.Backlog}, []any{"1.004s", "4ms", webhook.CauseStatus, 1})
 
-		for of, want := range map[stream]string{
-			{}: "[payment.succeeded refund.made]", {"", webhook.Test}: "[refund.made]", {"", webhook.Live}: "[payment.succeeded]",
-			{shop, ""}: "[payment.succeeded]", {shop, webhook.Test}: "[]",
+		for of, want := range map[webhook.Stream]string{
+			{}: "[payment.succeeded refund.made]", {Mode: webhook.Test}: "[refund.made]", {Mode: webhook.Live}: "[payment.succeeded]",
+			{Account: shop}: "[payment.succeeded]", {Account: shop, Mode: webhook.Test}: "[]",
 		} {
-			types, err := f.EventTypes(f.ctx, of.account, of.mode)
+			types, err := f.EventTypes(f.ctx, of.Account, of.Mode)
 			f.ok(err)
 			f.same(fmt.Sprint("types of ", of), types, want)
 		}

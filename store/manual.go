@@ -80,7 +80,7 @@ func (tx *Tx) AddTest(ctx context.Context, d Draft, endpoint webhook.EndpointID)
 func (tx *Tx) addOwnEvent(ctx context.Context, id webhook.EventID, d *Draft, origin webhook.Origin, to []*Endpoint) error {
 	rows := startRows(tx.now)
 	rows.addEvent(id, d, origin, nil, to)
-	if err := tx.db.run(ctx, rows.noteTypes(seenType{stream{d.Account, d.Mode}, d.Type})...); err != nil {
+	if err := tx.db.run(ctx, rows.noteTypes(seenType{webhook.Stream{Account: d.Account, Mode: d.Mode}, d.Type})...); err != nil {
 		return err
 	}
 	return tx.insert(ctx, rows)

@@ -57,7 +57,7 @@ type publisher struct {
 }
 
 type seenType struct {
-	stream
+	webhook.Stream
 	eventType webhook.EventType
 }
 
@@ -158,9 +158,9 @@ func (s *Store) insertEvents(ctx context.Context, items []*publishing, checks ..
 	rows := startRows(s.instant())
 	var unseen []seenType
 	for _, it := range items {
-		kind := seenType{stream{it.draft.Account, it.draft.Mode}, it.draft.Type}
-		to := s.catalog.subscribers(kind.stream, kind.eventType)
-		it.Receipt = rows.addEvent(s.newEventID(kind.mode, len(to)), it.draft, webhook.OriginPublished, it.hash, to)
+		kind := seenType{webhook.Stream{Account: it.draft.Account, Mode: it.draft.Mode}, it.draft.Type}
+		to := s.catalog.subscribers(kind.Stream, kind.eventType)
+		it.Receipt = rows.addEvent(s.newEventID(kind.Mode, len(to)), it.draft, webhook.OriginPublished, it.hash, to)
 		if !s.publisher.seen[kind] {
 			unseen = append(unseen, kind)
 		}
@@ -182,12 +182,12 @@ func (s *Store) insertEvents(ctx context.Context, items []*publishing, checks ..
 // that all nodes share so that they cannot deadlock.
 func (n *newRows) noteTypes(kinds ...seenType) []statement {
 	slices.SortFunc(kinds, func(a, b seenType) int {
-		return cmp.Or(cmp.Compare(a.account, b.account), cmp.Compare(a.mode, b.mode), cmp.Compare(a.eventType, b.eventType))
+		return cmp.Or(cmp.Compare(a.Account, b.Account), cmp.Compare(a.Mode, b.Mode), cmp.Compare(a.eventType, b.eventType))
 	})
 	accounts, types := insertAccounts(), insertInto("event_types", "account, mode, type", "ON CONFLICT DO NOTHING")
 	for _, kind := range kinds {
-		accounts.add(kind.account, n.now)
-		types.add(kind.account, kind.mode, kind.eventType)
+		accounts.add(kind.Account, n.now)
+		types.add(kind.Account, kind.Mode, kind.eventType)
 	}
 	return []statement{accounts, types}
 }

@@ -14,6 +14,12 @@ const (
 // Valid reports whether m is one of the two modes.
 func (m Mode) Valid() bool { return m == Live || m == Test }
 
+// Stream is an account in one mode.
+type Stream struct {
+	Account AccountID
+	Mode    Mode
+}
+
 // AccountID is the platform's own name for a merchant.
 type AccountID string
 

@@ -31,6 +31,9 @@ type Endpoint struct {
 	Secret         Secret         `json:"secret,omitempty" doc:"Shown only on creation and rotation."`
 }
 
+// Stream returns the endpoint's account and mode.
+func (e *Endpoint) Stream() Stream { return Stream{e.Account, e.Mode} }
+
 // Subscribes reports whether events of type t go to e by themselves.
 // Operational events go only to endpoints that name them in full.
 func (e *Endpoint) Subscribes(t EventType) bool {
